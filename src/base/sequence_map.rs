@@ -1,0 +1,96 @@
+//! A map for keys that arrive in ascending order and mostly leave in it, such as delivery tags.
+
+use std::collections::VecDeque;
+
+/// Memory follows the number of entries, even when the oldest one never leaves.
+#[derive(Debug)]
+pub struct SequenceMap<T> {
+    /// Sorted by key. The front is never a hole, and holes are at most about half.
+    slots: VecDeque<(u64, Option<T>)>,
+    len: usize,
+}
+
+impl<T> Default for SequenceMap<T> {
+    fn default() -> Self {
+        Self { slots: VecDeque::new(), len: 0 }
+    }
+}
+
+impl<T> SequenceMap<T> {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// `key` must be above every key pushed before.
+    #[inline]
+    pub fn push(&mut self, key: u64, value: T) {
+        debug_assert!(self.slots.back().is_none_or(|(last, _)| *last < key));
+        self.slots.push_back((key, Some(value)));
+        self.len += 1;
+    }
+
+    pub fn first(&self) -> Option<(u64, &T)> {
+        self.slots.front().and_then(|(key, value)| Some((*key, value.as_ref()?)))
+    }
+
+    pub fn get_mut(&mut self, key: u64) -> Option<&mut T> {
+        let index = self.position(key)?;
+        self.slots[index].1.as_mut()
+    }
+
+    #[inline]
+    pub fn remove(&mut self, key: u64) -> Option<T> {
+        let index = self.position(key)?;
+        let value = self.slots[index].1.take()?;
+        self.len -= 1;
+        while self.slots.pop_front_if(|(_, value)| value.is_none()).is_some() {}
+        if self.slots.len() > 2 * self.len + 32 {
+            self.slots.retain(|(_, value)| value.is_some());
+        }
+        if self.slots.capacity() > 4 * self.slots.len() + 4096 {
+            self.slots.shrink_to(2 * self.slots.len());
+        }
+        Some(value)
+    }
+
+    pub fn pop_first(&mut self) -> Option<(u64, T)> {
+        let key = self.first()?.0;
+        Some((key, self.remove(key)?))
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (u64, &mut T)> {
+        self.slots.iter_mut().filter_map(|(key, value)| Some((*key, value.as_mut()?)))
+    }
+
+    #[inline]
+    fn position(&self, key: u64) -> Option<usize> {
+        let guess = key.checked_sub(self.slots.front()?.0)? as usize;
+        match self.slots.get(guess) {
+            Some((found, _)) if *found == key => Some(guess),
+            _ => self.slots.binary_search_by_key(&key, |(key, _)| *key).ok(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stuck_first_entry_does_not_keep_the_rest() {
+        let mut map = SequenceMap::default();
+        map.push(1, 1);
+        for key in 2..10_000 {
+            map.push(key, key);
+            assert_eq!(map.remove(key), Some(key));
+            assert_eq!(map.remove(key), None);
+        }
+        assert!(map.slots.len() < 40);
+        assert_eq!(map.pop_first(), Some((1, 1)));
+        assert!(map.is_empty());
+    }
+}

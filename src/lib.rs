@@ -1,0 +1,7 @@
+//! WarrenMQ, a thread-per-core AMQP 0-9-1 broker.
+//!
+//! A module imports only those listed before it; `docs/architecture.md` tells how they fit.
+
+pub mod base;
+
+pub mod wire;

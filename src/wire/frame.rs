@@ -1,0 +1,146 @@
+//! Frames, and the content frames that carry a message.
+
+use super::field::Reader;
+use super::{ReplyCode, Result};
+
+pub const PROTOCOL_HEADER: [u8; 8] = *b"AMQP\0\0\x09\x01";
+pub const FRAME_END: u8 = 0xCE;
+/// The bytes around a payload: kind, channel and size before it, the end octet after.
+pub const FRAME_OVERHEAD: usize = 8;
+pub const HEARTBEAT: [u8; 8] = [FrameKind::Heartbeat as u8, 0, 0, 0, 0, 0, 0, FRAME_END];
+const BASIC_CLASS: u16 = 60;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FrameKind {
+    Method = 1,
+    Header = 2,
+    Body = 3,
+    Heartbeat = 8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Frame<'a> {
+    pub kind: FrameKind,
+    pub channel: u16,
+    pub payload: &'a [u8],
+}
+
+impl<'a> Frame<'a> {
+    /// The frame at the start of `input`, or `None` if it has not all arrived.
+    #[inline(always)]
+    pub fn parse(input: &'a [u8], max_payload_bytes: usize) -> Result<Option<Self>> {
+        let Some((start, rest)) = input.split_first_chunk::<7>() else { return Ok(None) };
+        let kind = match start[0] {
+            1 => FrameKind::Method,
+            2 => FrameKind::Header,
+            3 => FrameKind::Body,
+            8 => FrameKind::Heartbeat,
+            other => {
+                return Err(ReplyCode::FrameError.because(format!("unknown frame type {other}")));
+            }
+        };
+        let size = payload_bytes(start);
+        if size > max_payload_bytes {
+            let reason =
+                format!("frame of {size} bytes is larger than the maximum of {max_payload_bytes}");
+            return Err(ReplyCode::FrameError.because(reason));
+        }
+        match rest.get(size) {
+            None => Ok(None),
+            Some(&FRAME_END) => {
+                let channel = u16::from_be_bytes([start[1], start[2]]);
+                Ok(Some(Self { kind, channel, payload: &rest[..size] }))
+            }
+            Some(other) => {
+                Err(ReplyCode::FrameError.because(format!("invalid frame end marker {other}")))
+            }
+        }
+    }
+
+    /// How many more bytes tell the size of the frame begun in `partial`, or else complete it.
+    pub fn missing_bytes(partial: &[u8]) -> usize {
+        let needed = partial.first_chunk().map_or(7, |start| payload_bytes(start) + FRAME_OVERHEAD);
+        needed.saturating_sub(partial.len())
+    }
+
+    pub fn wire_bytes(&self) -> usize {
+        self.payload.len() + FRAME_OVERHEAD
+    }
+
+    #[inline(always)]
+    pub fn write(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(&frame_start(self.kind, self.channel, self.payload.len()));
+        out.extend_from_slice(self.payload);
+        out.push(FRAME_END);
+    }
+}
+
+#[inline(always)]
+fn payload_bytes(start: &[u8; 7]) -> usize {
+    u32::from_be_bytes([start[3], start[4], start[5], start[6]]) as usize
+}
+
+#[inline(always)]
+fn frame_start(kind: FrameKind, channel: u16, size: usize) -> [u8; 7] {
+    let (channel, size) = (channel.to_be_bytes(), (size as u32).to_be_bytes());
+    [kind as u8, channel[0], channel[1], size[0], size[1], size[2], size[3]]
+}
+
+/// What precedes a body frame's payload, for a sender that does not copy the payload.
+pub fn body_frame_start(channel: u16, size: usize) -> [u8; 7] {
+    frame_start(FrameKind::Body, channel, size)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ContentHeader<'a> {
+    pub body_bytes: u64,
+    /// The flags and values that [`Properties`](super::Properties) decodes.
+    pub properties: &'a [u8],
+}
+
+impl<'a> ContentHeader<'a> {
+    #[inline(always)]
+    pub fn decode(payload: &'a [u8]) -> Result<Self> {
+        let mut reader = Reader::new(payload);
+        let class: u16 = reader.read()?;
+        if class != BASIC_CLASS {
+            let reason =
+                format!("expected content header for class 60, got one for class {class} instead");
+            return Err(ReplyCode::UnexpectedFrame.because(reason));
+        }
+        let _weight: u16 = reader.read()?;
+        Ok(Self { body_bytes: reader.read()?, properties: reader.rest() })
+    }
+}
+
+#[inline(always)]
+pub fn write_content_header(out: &mut Vec<u8>, channel: u16, properties: &[u8], body_bytes: usize) {
+    let mut fixed = [0; 19];
+    fixed[..7].copy_from_slice(&frame_start(FrameKind::Header, channel, 12 + properties.len()));
+    fixed[7..9].copy_from_slice(&BASIC_CLASS.to_be_bytes());
+    fixed[11..].copy_from_slice(&(body_bytes as u64).to_be_bytes());
+    out.extend_from_slice(&fixed);
+    out.extend_from_slice(properties);
+    out.push(FRAME_END);
+}
+
+#[inline(always)]
+pub fn write_body(out: &mut Vec<u8>, channel: u16, mut body: &[u8], frame_max: usize) {
+    while !body.is_empty() {
+        let (payload, rest) = body.split_at(body.len().min(frame_max - FRAME_OVERHEAD));
+        Frame { kind: FrameKind::Body, channel, payload }.write(out);
+        body = rest;
+    }
+}
+
+/// The header and body frames that follow a publish, deliver, return or get-ok.
+pub fn write_content(
+    out: &mut Vec<u8>,
+    channel: u16,
+    properties: &[u8],
+    body: &[u8],
+    frame_max: usize,
+) {
+    write_content_header(out, channel, properties, body.len());
+    write_body(out, channel, body, frame_max);
+}
