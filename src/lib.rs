@@ -4,4 +4,6 @@
 
 pub mod base;
 
+pub mod latency;
+
 pub mod wire;

@@ -1,0 +1,68 @@
+//! Durations, counts and percentiles as a terminal shows them.
+
+use comfy_table::presets::NOTHING;
+use comfy_table::{CellAlignment, LineStyle, Table};
+
+use super::Percentiles;
+
+/// Three significant digits and a unit, such as `41.7 µs`.
+pub fn format_nanos(nanos: u64) -> String {
+    let (value, unit) = match nanos {
+        ..1_000 => return format!("{nanos} ns"),
+        1_000..999_500 => (nanos as f64 / 1e3, "µs"),
+        999_500..999_500_000 => (nanos as f64 / 1e6, "ms"),
+        _ => (nanos as f64 / 1e9, "s"),
+    };
+    let decimals = usize::from(value < 9.995) + usize::from(value < 99.95);
+    format!("{value:.decimals$} {unit}")
+}
+
+/// With commas between thousands.
+pub fn format_count(count: u64) -> String {
+    indicatif::HumanCount(count).to_string()
+}
+
+/// A ruled header over rows whose first `text_columns` cells are words and the rest figures.
+pub fn plain_table(header: &[String], rows: &[Vec<String>], text_columns: usize) -> String {
+    let mut table = Table::new();
+    table.load_style(NOTHING.header_separator(LineStyle::none().fill('─')));
+    table.set_header(header).add_rows(rows);
+    for column in table.column_iter_mut().skip(text_columns) {
+        column.set_cell_alignment(CellAlignment::Right);
+    }
+    table.trim_fmt()
+}
+
+/// One row for each named summary, under a first column headed `title`.
+pub fn percentile_table(title: &str, rows: &[(String, Percentiles)]) -> String {
+    let header: Vec<String> =
+        [title, "count"].into_iter().chain(Percentiles::LABELS).map(String::from).collect();
+    let cells = |(name, summary): &(String, Percentiles)| {
+        let figure = |nanos| if summary.count == 0 { "-".into() } else { format_nanos(nanos) };
+        let lead = [name.clone(), format_count(summary.count)];
+        lead.into_iter().chain(summary.columns().map(figure)).collect()
+    };
+    plain_table(&header, &rows.iter().map(cells).collect::<Vec<_>>(), 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_keep_three_digits_across_the_units() {
+        let nanos = [999, 1_000, 9_996, 41_749, 999_499, 999_500, 2_500_000_000];
+        let expected = ["999 ns", "1.00 µs", "10.0 µs", "41.7 µs", "999 µs", "1.00 ms", "2.50 s"];
+        assert_eq!(nanos.map(format_nanos), expected);
+    }
+
+    #[test]
+    fn the_table_shows_dashes_where_nothing_was_recorded() {
+        let busy = Percentiles { count: 12_345, p99_nanos: 2_000, ..Percentiles::default() };
+        let rows = [("busy".into(), busy), ("idle".into(), Percentiles::default())];
+        let table = percentile_table("latency", &rows);
+        let lines: Vec<&str> = table.lines().collect();
+        assert!(lines[2].contains("12,345") && lines[2].contains("2.00 µs"), "{table}");
+        assert_eq!(lines[3].matches('-').count(), 8, "{table}");
+    }
+}
