@@ -7,3 +7,5 @@ pub mod base;
 pub mod latency;
 
 pub mod wire;
+
+pub mod config;
