@@ -9,3 +9,9 @@ pub mod latency;
 pub mod wire;
 
 pub mod config;
+
+pub mod auth;
+
+pub mod routing;
+
+pub mod topology;
