@@ -15,3 +15,5 @@ pub mod auth;
 pub mod routing;
 
 pub mod topology;
+
+pub mod cli;
