@@ -17,3 +17,8 @@ pub mod routing;
 pub mod topology;
 
 pub mod cli;
+pub mod message;
+
+pub mod disk;
+
+pub mod store;

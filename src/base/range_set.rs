@@ -68,6 +68,20 @@ impl RangeSet {
         Self { floor, ranges: ranges.map(|(&start, &end)| (start, end)).collect() }
     }
 
+    /// The parts of `range` that are not in the set.
+    pub fn gaps(&self, range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+        let mut from = range.start;
+        std::iter::from_fn(move || {
+            let start = self.first_absent_from(from);
+            from = self
+                .ranges
+                .range(start..)
+                .next()
+                .map_or(range.end, |(&next, _)| next.min(range.end));
+            (start < from).then_some(start..from)
+        })
+    }
+
     /// One past the largest member.
     pub fn end(&self) -> u64 {
         self.ranges.last_key_value().map_or(self.floor, |(_, &end)| end)
@@ -92,6 +106,7 @@ mod tests {
                 assert!(!model[merged.end as usize], "seed {seed}");
                 assert!((0..80).all(|member| set.contains(member) == model[member as usize]));
                 assert_eq!(set.overlaps(20..30), model[20..30].contains(&true));
+                assert!(set.gaps(5..60).flatten().eq((5..60).filter(|&n| !model[n as usize])));
                 let part = set.within(20..50);
                 assert!((20..50).all(|member| part.contains(member) == model[member as usize]));
             }

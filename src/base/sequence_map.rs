@@ -46,6 +46,46 @@ impl<T> SequenceMap<T> {
     pub fn remove(&mut self, key: u64) -> Option<T> {
         let index = self.position(key)?;
         let value = self.slots[index].1.take()?;
+        self.tidy_after_removal();
+        Some(value)
+    }
+
+    #[inline]
+    pub fn pop_first(&mut self) -> Option<(u64, T)> {
+        let (key, value) = self.slots.pop_front()?;
+        self.tidy_after_removal();
+        Some((key, value?))
+    }
+
+    /// Adds sorted entries, at a cost that follows how many present ones lie below the last.
+    /// Returns those whose key was present already.
+    pub fn merge(&mut self, sorted: Vec<(u64, T)>) -> Vec<T> {
+        let mut repeated = Vec::new();
+        let (Some(&(first, _)), Some(&(last, _))) = (sorted.first(), sorted.last()) else {
+            return repeated;
+        };
+        if self.slots.back().is_none_or(|(key, _)| *key < first) {
+            sorted.into_iter().for_each(|(key, value)| self.push(key, value));
+            return repeated;
+        }
+        self.len += sorted.len();
+        let below = self.slots.partition_point(|(key, _)| *key <= last);
+        let present = self.slots.drain(..below).filter_map(|(key, value)| Some((key, value?)));
+        let mut front: Vec<_> = present.chain(sorted).collect();
+        front.sort_by_key(|(key, _)| *key);
+        for (key, value) in front.into_iter().rev() {
+            if self.slots.front().is_some_and(|(next, _)| *next == key) {
+                repeated.push(value);
+            } else {
+                self.slots.push_front((key, Some(value)));
+            }
+        }
+        self.len -= repeated.len();
+        repeated
+    }
+
+    #[inline]
+    fn tidy_after_removal(&mut self) {
         self.len -= 1;
         while self.slots.pop_front_if(|(_, value)| value.is_none()).is_some() {}
         if self.slots.len() > 2 * self.len + 32 {
@@ -54,12 +94,6 @@ impl<T> SequenceMap<T> {
         if self.slots.capacity() > 4 * self.slots.len() + 4096 {
             self.slots.shrink_to(2 * self.slots.len());
         }
-        Some(value)
-    }
-
-    pub fn pop_first(&mut self) -> Option<(u64, T)> {
-        let key = self.first()?.0;
-        Some((key, self.remove(key)?))
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (u64, &mut T)> {

@@ -1,0 +1,197 @@
+//! A message as the broker holds it: one run of bytes, the same in RAM, in mail and on disk.
+//!
+//! ```text
+//! flags u8 | priority u8 | exchange length u8 | routing key length u8 | properties length u32
+//! published at u64 | exchange | routing key | properties | body            (little-endian)
+//! ```
+
+mod parcels;
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use bytes::Bytes;
+pub use parcels::{Parcel, Parcels};
+
+use crate::base::Time;
+use crate::wire::{Properties, RawTable};
+
+/// From this size on, a message is shared between shards and sockets rather than copied.
+pub const SHARED_BYTES: usize = 16 << 10;
+const FIXED_BYTES: usize = 16;
+const PERSISTENT: u8 = 1;
+const EXPIRES: u8 = 2;
+
+/// Cheap to clone, and bound to one shard: its count is not atomic.
+#[derive(Clone, Debug)]
+pub enum Message {
+    Small(Rc<[u8]>),
+    Large(Rc<Bytes>),
+}
+
+impl Message {
+    #[inline]
+    pub fn view(&self) -> MessageView<'_> {
+        match self {
+            Self::Small(bytes) => MessageView(bytes),
+            Self::Large(bytes) => MessageView(bytes),
+        }
+    }
+
+    /// Takes what [`Envelope::start`] began, once the body has been appended.
+    pub fn from_packed(packed: Vec<u8>) -> Self {
+        if packed.len() < SHARED_BYTES {
+            Self::Small(packed.into())
+        } else {
+            Self::Large(Rc::new(packed.into()))
+        }
+    }
+}
+
+/// What queues need to know of the properties, so that they need not decode them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traits {
+    flags: u8,
+    priority: u8,
+}
+
+impl Traits {
+    #[inline]
+    pub fn of(properties: &Properties) -> Self {
+        let persistent = properties.delivery_mode == Some(Properties::PERSISTENT);
+        let expires = properties.expiration.is_some();
+        Self {
+            flags: (u8::from(persistent) * PERSISTENT) | (u8::from(expires) * EXPIRES),
+            priority: properties.priority.unwrap_or(0),
+        }
+    }
+}
+
+/// Everything of a new message but its body. The properties must have been validated.
+#[derive(Clone, Copy, Debug)]
+pub struct Envelope<'a> {
+    pub exchange: &'a [u8],
+    pub routing_key: &'a [u8],
+    pub properties: &'a [u8],
+    pub traits: Traits,
+    pub published_at: Time,
+}
+
+impl Envelope<'_> {
+    #[inline]
+    pub fn seal(&self, body: &[u8]) -> Message {
+        let size = self.size() + body.len();
+        if size >= SHARED_BYTES {
+            let mut packed = self.start(body.len());
+            packed.extend_from_slice(body);
+            return Message::from_packed(packed);
+        }
+        let mut packed: Rc<[u8]> = std::iter::repeat_n(0, size).collect();
+        let mut rest = Rc::get_mut(&mut packed).expect("not shared yet");
+        for part in [&self.fixed(), self.exchange, self.routing_key, self.properties, body] {
+            rest.split_off_mut(..part.len()).expect("sized to fit").copy_from_slice(part);
+        }
+        Message::Small(packed)
+    }
+
+    /// The packed message up to its body, with room for that.
+    pub fn start(&self, body_bytes: usize) -> Vec<u8> {
+        let mut packed = Vec::with_capacity(self.size() + body_bytes);
+        for part in [&self.fixed(), self.exchange, self.routing_key, self.properties] {
+            packed.extend_from_slice(part);
+        }
+        packed
+    }
+
+    fn size(&self) -> usize {
+        FIXED_BYTES + self.exchange.len() + self.routing_key.len() + self.properties.len()
+    }
+
+    #[inline]
+    fn fixed(&self) -> [u8; FIXED_BYTES] {
+        let mut fixed = [0; FIXED_BYTES];
+        let (exchange, routing_key) = (self.exchange.len() as u8, self.routing_key.len() as u8);
+        fixed[..4].copy_from_slice(&[
+            self.traits.flags,
+            self.traits.priority,
+            exchange,
+            routing_key,
+        ]);
+        fixed[4..8].copy_from_slice(&(self.properties.len() as u32).to_le_bytes());
+        fixed[8..].copy_from_slice(&self.published_at.0.to_le_bytes());
+        fixed
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct MessageView<'a>(&'a [u8]);
+
+impl<'a> MessageView<'a> {
+    /// `None` unless the lengths inside fit.
+    pub fn from_packed(packed: &'a [u8]) -> Option<Self> {
+        (packed.len() >= FIXED_BYTES && Self(packed).body_start() <= packed.len())
+            .then_some(Self(packed))
+    }
+
+    #[inline]
+    pub fn packed(self) -> &'a [u8] {
+        self.0
+    }
+
+    #[inline]
+    pub fn size(self) -> usize {
+        self.0.len()
+    }
+
+    #[inline]
+    pub fn is_persistent(self) -> bool {
+        self.0[0] & PERSISTENT != 0
+    }
+
+    #[inline]
+    pub fn priority(self) -> u8 {
+        self.0[1]
+    }
+
+    #[inline]
+    pub fn published_at(self) -> Time {
+        Time(u64::from_le_bytes(self.0[8..FIXED_BYTES].try_into().expect("eight bytes")))
+    }
+
+    #[inline]
+    pub fn envelope(self) -> Envelope<'a> {
+        let (exchange, rest) = self.0[FIXED_BYTES..self.body_start()].split_at(self.0[2].into());
+        let (routing_key, properties) = rest.split_at(self.0[3].into());
+        let traits = Traits { flags: self.0[0], priority: self.0[1] };
+        Envelope { exchange, routing_key, properties, traits, published_at: self.published_at() }
+    }
+
+    #[inline]
+    pub fn body(self) -> &'a [u8] {
+        &self.0[self.body_start()..]
+    }
+
+    pub fn properties(self) -> Properties<'a> {
+        Properties::decode(self.envelope().properties).expect("validated when published")
+    }
+
+    pub fn headers(self) -> RawTable<'a> {
+        self.properties().headers.unwrap_or_default()
+    }
+
+    /// The time to live that the `expiration` property gives.
+    #[inline]
+    pub fn expiration(self) -> Option<Duration> {
+        if self.0[0] & EXPIRES == 0 {
+            return None;
+        }
+        let millis = str::from_utf8(self.properties().expiration?).ok()?.parse().ok()?;
+        Some(Duration::from_millis(millis))
+    }
+
+    #[inline]
+    fn body_start(self) -> usize {
+        let properties = u32::from_le_bytes(self.0[4..8].try_into().expect("four bytes"));
+        FIXED_BYTES + usize::from(self.0[2]) + usize::from(self.0[3]) + properties as usize
+    }
+}

@@ -1,0 +1,142 @@
+//! The checkpoint, and the job that writes one: it lets a restart skip all but the log's tail,
+//! and lets segments go without their acknowledgements being forgotten.
+
+use std::io;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Log;
+use super::catalog::{Catalog, Segment};
+use super::compaction::{Compacted, Compaction};
+use super::directory::{Directory, SegmentId};
+use super::index::{self, RunIndex};
+use super::lane::LaneState;
+use super::record::LaneKey;
+use crate::disk::twice;
+
+const FILE_NAME: &str = "checkpoint";
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Checkpoint {
+    /// The indexed segments, with their sizes.
+    pub segments: Vec<(SegmentId, u64)>,
+    /// Appended segments from this one on are the tail.
+    pub replay_from: SegmentId,
+    /// Indexed runs of any other lane are dead.
+    pub lanes: Vec<(LaneKey, LaneState)>,
+    pub next_sequence: u64,
+    /// Written at a clean stop: nothing was delivered that the lanes do not tell of.
+    pub clean: bool,
+}
+
+impl Checkpoint {
+    pub fn load(directory: &Directory) -> io::Result<Self> {
+        twice::load(&*directory.disk, &directory.path, FILE_NAME)
+    }
+
+    pub fn save(&self, directory: &Directory) -> io::Result<()> {
+        twice::save(&*directory.disk, &directory.path, FILE_NAME, self)
+    }
+}
+
+pub struct Checkpointing {
+    directory: Arc<Directory>,
+    pub checkpoint: Checkpoint,
+    indexes: Vec<(SegmentId, Arc<Vec<RunIndex>>)>,
+    dead: Vec<SegmentId>,
+    pub compaction: Option<Compaction>,
+    compacted: Option<Compacted>,
+}
+
+impl Checkpointing {
+    /// `finished` are the segments that will not be written to again.
+    pub fn plan(
+        directory: &Arc<Directory>,
+        catalog: &Catalog,
+        finished: &[SegmentId],
+        replay_from: SegmentId,
+    ) -> Self {
+        let (live, dead): (Vec<_>, _) =
+            finished.iter().partition(|id| catalog.segments[id].live_bytes > 0);
+        let lanes = catalog.lanes.iter().filter(|_| directory.log == Log::Durable);
+        let checkpoint = Checkpoint {
+            segments: live.iter().map(|id| (*id, catalog.segments[id].file_bytes)).collect(),
+            replay_from,
+            lanes: lanes.map(|(key, lane)| (*key, lane.state.clone())).collect(),
+            next_sequence: catalog.next_sequence,
+            clean: false,
+        };
+        let unsaved = |id: &SegmentId| Some((*id, catalog.segments[id].unsaved_index.clone()?));
+        let indexes = live.iter().filter_map(unsaved).collect();
+        Self {
+            directory: Arc::clone(directory),
+            checkpoint,
+            indexes,
+            dead,
+            compaction: None,
+            compacted: None,
+        }
+    }
+
+    pub fn run(&mut self) -> io::Result<()> {
+        self.compact()?;
+        for (id, runs) in &self.indexes {
+            index::write(&self.directory, *id, runs)?;
+        }
+        if self.directory.log == Log::Durable {
+            if !self.indexes.is_empty() || self.compacted.is_some() {
+                self.directory.sync_names()?;
+            }
+            self.checkpoint.save(&self.directory)?;
+        }
+        Ok(())
+    }
+
+    fn compact(&mut self) -> io::Result<()> {
+        let (Some(compaction), None) = (&self.compaction, &self.compacted) else { return Ok(()) };
+        match compaction.run(&self.directory) {
+            Ok(compacted) => {
+                let survives = |id: &SegmentId| compaction.victims.binary_search(id).is_err();
+                self.indexes.retain(|(id, _)| survives(id));
+                self.checkpoint.segments.retain(|(id, _)| survives(id));
+                self.checkpoint.segments.push((compaction.output, compacted.file_bytes));
+                self.compacted = Some(compacted);
+            }
+            // The checkpoint alone may free the room that compaction lacks.
+            Err(error) => {
+                tracing::warn!(%error, "compaction is put off");
+                self.directory.disk.remove(&self.directory.segment_path(compaction.output))?;
+                self.directory.disk.remove(&self.directory.index_path(compaction.output))?;
+                self.compaction = None;
+            }
+        }
+        Ok(())
+    }
+
+    /// Brings the catalog up to date, and returns the segments that are no longer needed.
+    pub fn finish(mut self, catalog: &mut Catalog) -> Vec<(SegmentId, Segment)> {
+        for (id, _) in &self.indexes {
+            catalog.segments.get_mut(id).expect("only this job removes segments").unsaved_index =
+                None;
+        }
+        if let (Some(compaction), Some(Compacted { file_bytes, summaries })) =
+            (self.compaction, self.compacted)
+        {
+            catalog
+                .segments
+                .insert(compaction.output, Segment { file_bytes, ..Segment::default() });
+            for (slot, summary) in (0..).zip(summaries) {
+                catalog.relocate(
+                    summary.lane,
+                    summary.first,
+                    compaction.output,
+                    slot,
+                    summary.weight,
+                );
+            }
+            self.dead.extend(compaction.victims);
+        }
+        self.dead.iter().filter_map(|id| catalog.segments.remove_entry(id)).collect()
+    }
+}

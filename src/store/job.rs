@@ -1,0 +1,101 @@
+//! The work that a store hands to other threads.
+
+use std::io;
+use std::time::Duration;
+
+use super::checkpoint::Checkpointing;
+use super::commit::Commit;
+use super::load::{Load, Loaded};
+use super::upkeep::Tidy;
+use super::{Log, Store};
+use crate::base::Time;
+
+/// Jobs for one worker must run, and come back, in order. Different workers are independent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Worker {
+    Commit,
+    Spill,
+    Load,
+    Upkeep,
+}
+
+pub struct Job {
+    pub log: Log,
+    task: Task,
+}
+
+pub enum Task {
+    Commit(Commit),
+    Load(Box<Load>),
+    Checkpoint(Box<Checkpointing>),
+    Tidy(Tidy),
+}
+
+pub enum Finished {
+    Commit { took: Duration, bytes: usize },
+    Load(Loaded),
+    Upkeep,
+}
+
+impl Job {
+    pub fn worker(&self) -> Worker {
+        match (&self.task, self.log) {
+            (Task::Commit(_), Log::Durable) => Worker::Commit,
+            (Task::Commit(_), Log::Spill) => Worker::Spill,
+            (Task::Load(_), _) => Worker::Load,
+            (Task::Checkpoint(_) | Task::Tidy(_), _) => Worker::Upkeep,
+        }
+    }
+
+    /// Blocks on the disk. After an error, such as a full disk, call it again later.
+    pub fn run(&mut self) -> io::Result<()> {
+        match &mut self.task {
+            Task::Commit(job) => job.run(),
+            Task::Load(job) => job.run(),
+            Task::Checkpoint(job) => job.run(),
+            Task::Tidy(job) => job.run(),
+        }
+    }
+}
+
+impl Store {
+    pub fn poll_job(&mut self, now: Time) -> Option<Job> {
+        let log = self.directory.log;
+        let task = if self.appender.is_commit_due(now, log, !self.settlements.is_empty()) {
+            self.write_settlements();
+            Task::Commit(self.appender.start_commit(&self.directory, now))
+        } else if let Some(load) = self.loads.pop_front() {
+            Task::Load(Box::new(load))
+        } else {
+            self.poll_upkeep(now)?
+        };
+        Some(Job { log, task })
+    }
+
+    /// Takes back a job that has run without error.
+    pub fn handle_job(&mut self, job: Job, now: Time) -> Finished {
+        match job.task {
+            Task::Commit(commit) => {
+                let finished =
+                    Finished::Commit { took: now - commit.started_at, bytes: commit.bytes };
+                self.appender.finish_commit(commit);
+                finished
+            }
+            Task::Load(load) => {
+                self.upkeep.loads_finished += 1;
+                let loaded = load.into_loaded();
+                self.damaged_records +=
+                    loaded.entries.iter().filter(|entry| entry.damaged).count() as u64;
+                Finished::Load(loaded)
+            }
+            Task::Checkpoint(job) => {
+                self.finish_checkpoint(*job);
+                Finished::Upkeep
+            }
+            Task::Tidy(job) => {
+                self.finish_tidy(job);
+                Finished::Upkeep
+            }
+        }
+    }
+}

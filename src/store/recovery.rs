@@ -1,0 +1,240 @@
+//! Opening a log: the checkpoint, the indexes' summaries, and a replay of the tail.
+//!
+//! Every intact record of the tail counts, even beyond a gap. No record depends on an earlier
+//! unsynced one, so that is safe, and it saves the messages around a corrupt record.
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Store;
+use super::appender::Appender;
+use super::catalog::{Catalog, Segment};
+use super::checkpoint::Checkpoint;
+use super::directory::{Directory, SegmentId};
+use super::index::{self, IndexFile, Summary};
+use super::lane::{Lane, Run};
+use super::load::Source;
+use super::record::{LaneKey, Position, Record};
+use crate::base::{Map, QueueId, Time};
+use crate::disk::block::HEAD_BYTES;
+use crate::message::MessageView;
+
+/// What a queue needs to take up a lane again.
+#[derive(Debug, Default)]
+pub struct RecoveredLane {
+    pub key: LaneKey,
+    pub count: u64,
+    pub body_bytes: u64,
+    pub delivered_below: u64,
+    pub deadlines: Vec<(Time, u64)>,
+    pub fingerprints: Vec<u128>,
+}
+
+/// A log as it was found. Reading it changes nothing on disk.
+pub struct Survey {
+    pub catalog: Catalog,
+    pub lanes: Vec<RecoveredLane>,
+    pub tail: Vec<SegmentId>,
+    /// Stretches of the tail that had been synced, and are unreadable.
+    pub corrupt: Vec<(SegmentId, Range<usize>)>,
+    pub last_id: SegmentId,
+    pub clean: bool,
+}
+
+impl Survey {
+    pub fn take(directory: &Directory, exists: &dyn Fn(QueueId) -> bool) -> io::Result<Self> {
+        let Checkpoint { segments, replay_from, lanes, next_sequence, clean } =
+            Checkpoint::load(directory)?;
+        let names = directory.disk.list(&directory.path)?;
+        let files: Vec<_> = names.iter().filter_map(|name| SegmentId::of_file(name)).collect();
+        let last_id = files.iter().map(|(id, _)| *id).fold(replay_from, SegmentId::max);
+        let in_tail = |(id, is_segment): &&(SegmentId, bool)| {
+            *is_segment && id.is_appended() && *id >= replay_from
+        };
+        let mut tail: Vec<_> = files.iter().filter(in_tail).map(|(id, _)| *id).collect();
+        tail.sort();
+
+        let mut catalog = Catalog::default();
+        catalog.next_sequence = next_sequence;
+        catalog.lanes = lanes
+            .into_iter()
+            .map(|(key, state)| (key, Lane { state, ..Lane::default() }))
+            .collect();
+        let mut survey =
+            Self { catalog, lanes: Vec::new(), tail, corrupt: Vec::new(), last_id, clean };
+        let mut summaries = Map::default();
+        for (id, file_bytes) in segments {
+            summaries.insert(id, survey.add_indexed(directory, id, file_bytes)?);
+        }
+        for lane in survey.catalog.lanes.values_mut() {
+            lane.runs.make_contiguous().sort_by_key(|run| run.first);
+        }
+        survey.replay(directory)?;
+        survey.count(directory, &summaries, exists)?;
+        Ok(survey)
+    }
+
+    fn add_indexed(
+        &mut self,
+        directory: &Directory,
+        id: SegmentId,
+        file_bytes: u64,
+    ) -> io::Result<Vec<Summary>> {
+        let mut segment = Segment { file_bytes, ..Segment::default() };
+        let summaries = match IndexFile::open(directory, id)?.summaries() {
+            Some(summaries) => summaries,
+            None => {
+                let runs = segment.unsaved_index.insert(Arc::new(index::rebuild(directory, id)?));
+                runs.iter().map(|run| run.summary).collect()
+            }
+        };
+        for (slot, &Summary { lane, first, last, weight, .. }) in (0..).zip(&summaries) {
+            if let Some(lane) = self.catalog.lanes.get_mut(&lane)
+                && weight > 0
+                && lane.state.settled.first_absent_from(first) <= last
+            {
+                lane.runs.push_back(Run { first, last, segment: id, slot, live_bytes: weight });
+                segment.live_bytes += u64::from(weight);
+            }
+        }
+        self.catalog.segments.insert(id, segment);
+        Ok(summaries)
+    }
+
+    fn replay(&mut self, directory: &Directory) -> io::Result<()> {
+        let (mut synced, mut settlements) = (Position::default(), Vec::new());
+        for &id in &self.tail {
+            let file = directory.map(&directory.segment_path(id))?;
+            self.catalog.begin(id, file.bytes().len() as u64);
+            let mut expected = 0;
+            for (offset, payload) in directory.segment_seed(id).scan(file.bytes()) {
+                if offset > expected {
+                    self.corrupt.push((id, expected..offset));
+                }
+                expected = offset + HEAD_BYTES + payload.len();
+                match Record::decode(payload) {
+                    Some((Record::Message(targets), packed)) => {
+                        let message = MessageView::from_packed(packed)
+                            .ok_or_else(|| unreadable(directory, id))?;
+                        targets
+                            .iter()
+                            .for_each(|target| self.catalog.add(target, offset as u32, message));
+                    }
+                    Some((Record::Settled(ranges), _)) => settlements.extend_from_slice(&ranges),
+                    Some((Record::Deliveries { lane, sequence, deliveries }, _)) => {
+                        self.catalog.count_deliveries(lane, sequence, deliveries);
+                    }
+                    Some((Record::Synced(position), _)) => synced = synced.max(position),
+                    None => return Err(unreadable(directory, id)),
+                }
+            }
+            self.catalog.seal();
+        }
+        self.corrupt.retain(|(segment, gap)| {
+            Position { segment: *segment, offset: gap.start as u32 } < synced
+        });
+        for (lane, sequences) in settlements {
+            self.catalog.settle(lane, sequences, 0);
+        }
+        Ok(())
+    }
+
+    /// Counts what is live in each lane, and drops the rest.
+    fn count(
+        &mut self,
+        directory: &Directory,
+        summaries: &Map<SegmentId, Vec<Summary>>,
+        exists: &dyn Fn(QueueId) -> bool,
+    ) -> io::Result<()> {
+        let mut keys: Vec<_> = self.catalog.lanes.keys().copied().collect();
+        keys.sort();
+        let mut index = None;
+        for key in keys {
+            if !self.clean {
+                self.catalog.mark_delivered(key, self.catalog.next_sequence);
+            }
+            let lane = &self.catalog.lanes[&key];
+            let mut found = RecoveredLane {
+                key,
+                delivered_below: lane.state.delivered_below,
+                ..Default::default()
+            };
+            let mut reweighed = Vec::new();
+            for run in lane.runs.iter().filter(|_| exists(key.queue)) {
+                let unsaved = self.catalog.unsaved_index(run).map(|index| index.summary);
+                let summary = unsaved.unwrap_or_else(|| summaries[&run.segment][run.slot as usize]);
+                if !summary.has_notes && !lane.state.settled.overlaps(run.sequences()) {
+                    found.count += u64::from(summary.count);
+                    found.body_bytes += u64::from(summary.body_bytes);
+                    continue;
+                }
+                let entries = Source::new(&self.catalog, key, lane, run)
+                    .live_entries(directory, &mut index)?;
+                reweighed.push((*run, entries.iter().map(|entry| found.add(entry)).sum()));
+            }
+            for (run, weight) in reweighed {
+                self.catalog.relocate(key, run.first, run.segment, run.slot, weight);
+            }
+            match found.count {
+                0 => self.catalog.forget(key),
+                _ => self.lanes.push(found),
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes what was found durable, with a checkpoint that covers all of it, and removes the
+    /// files that it does not need. A crash meanwhile leaves the log as it was.
+    pub fn open(
+        mut self,
+        directory: Directory,
+        largest_segment_bytes: u64,
+    ) -> io::Result<(Store, Vec<RecoveredLane>)> {
+        let disk = Arc::clone(&directory.disk);
+        for &id in &self.tail {
+            // After a mere process crash the tail may be in the page cache only.
+            disk.open(&directory.segment_path(id))?.sync();
+            self.catalog.segments.entry(id).and_modify(|segment| segment.reusable = false);
+        }
+        for (id, gap) in &self.corrupt {
+            directory.set_aside(
+                *id,
+                gap.start,
+                &directory.map(&directory.segment_path(*id))?.bytes()[gap.clone()],
+            );
+        }
+        let mut store =
+            Store::new(directory, self.catalog, Appender::new(self.last_id, largest_segment_bytes));
+        store.damaged_records = self.corrupt.len() as u64;
+        let mut checkpointing = store.plan_checkpoint();
+        checkpointing.run()?;
+        checkpointing.finish(&mut store.catalog);
+        for name in disk.list(&store.directory.path)? {
+            if SegmentId::of_file(&name)
+                .is_some_and(|(id, _)| !store.catalog.segments.contains_key(&id))
+            {
+                disk.remove(&crate::disk::join(&store.directory.path, &name))?;
+            }
+        }
+        Ok((store, self.lanes))
+    }
+}
+
+impl RecoveredLane {
+    /// Returns the entry's weight.
+    fn add(&mut self, entry: &index::Entry) -> u32 {
+        self.count += 1;
+        self.body_bytes += u64::from(entry.body_bytes);
+        let note = entry.note.unwrap_or_default();
+        self.deadlines
+            .extend((note.deadline != Time(0)).then_some((note.deadline, entry.sequence)));
+        self.fingerprints.extend((note.fingerprint != 0).then_some(note.fingerprint));
+        index::weight(entry.size as usize)
+    }
+}
+
+/// For a record that passes its checksum and still makes no sense.
+fn unreadable(directory: &Directory, id: SegmentId) -> io::Error {
+    crate::disk::damaged(&directory.segment_path(id))
+}
