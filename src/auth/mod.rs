@@ -6,6 +6,8 @@ mod credentials;
 mod password;
 mod pattern;
 mod permissions;
+#[cfg(test)]
+mod tests;
 mod user;
 
 pub use credentials::Credentials;

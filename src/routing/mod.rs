@@ -11,6 +11,8 @@ mod marks;
 mod matcher;
 mod publication;
 mod target;
+#[cfg(test)]
+mod tests;
 mod topic;
 mod value;
 

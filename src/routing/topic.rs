@@ -204,3 +204,29 @@ fn pattern_words(pattern: &[u8]) -> Vec<&[u8]> {
     words.dedup_by(|word, before| word == before && *word == b"#");
     words
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn removing_every_pattern_leaves_only_the_root() {
+        let patterns: [&[u8]; 5] = [b"a.*.#", b"a.a-long-word.#.#", b"a-long-word", b"a", b""];
+        let mut trie = TopicTrie::default();
+        patterns.iter().for_each(|pattern| trie.insert(pattern, Target::Exchange(1)));
+        patterns.iter().for_each(|pattern| trie.remove(pattern, Target::Exchange(1)));
+        assert_eq!(trie.nodes.len(), 1);
+        assert!(trie.literal_children.is_empty() && trie.long_words.get(b"a-long-word").is_none());
+    }
+
+    #[test]
+    fn many_hashes_never_put_a_node_in_the_set_twice() {
+        let (mut trie, mut states) = (TopicTrie::default(), States::default());
+        trie.insert(["#.a"; 40].join(".").as_bytes(), Target::Exchange(1));
+        trie.insert(["#"; 40].join(".").as_bytes(), Target::Exchange(2));
+        let mut matched = 0;
+        let key = ["a"; 120].join(".");
+        trie.find(key.as_bytes(), &mut states, |targets| matched += targets.distinct_members());
+        assert_eq!((matched, trie.nodes.len(), states.current.len()), (2, 81, 80));
+    }
+}

@@ -24,6 +24,8 @@ mod router;
 mod settings;
 mod snapshot;
 mod state;
+#[cfg(test)]
+mod tests;
 mod vhost;
 
 pub use binding::{Binding, Destination};
