@@ -16,9 +16,10 @@ pub mod routing;
 
 pub mod topology;
 
-pub mod cli;
 pub mod message;
 
 pub mod disk;
 
 pub mod store;
+
+pub mod cli;

@@ -128,7 +128,8 @@ impl Api {
     /// A DELETE that tells those it affects why.
     pub fn close(&self, path: &[&str], reason: &str) -> Result<()> {
         ensure!(!reason.contains(char::is_control), "a reason cannot hold control characters");
-        let request = self.request(Method::DELETE, path, &[])?.header("x-reason", reason);
+        let request =
+            self.request(Method::DELETE, path, &[])?.header("x-reason", reason.as_bytes());
         self.exchange(path, request, b"").map(drop)
     }
 

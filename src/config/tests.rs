@@ -1,6 +1,6 @@
 use std::fs;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use super::*;
 
@@ -78,4 +78,31 @@ fn the_administrators_password_is_never_shown() {
     assert_eq!(format!("{:?}", administrator.unwrap()), r#"Administrator { user: "root", .. }"#);
     assert!(!refusal("administrator = { password = 'hunter2' }").contains("hunter2"));
     assert!(Administrator::from_variables("root".into(), String::new()).is_err());
+}
+
+const ANNOTATED: &str = include_str!("../../tuning/warrenmq.toml");
+
+#[test]
+fn the_annotated_file_gives_the_defaults() {
+    let expected = Config { data_dir: "/var/lib/warrenmq".into(), ..Config::default() };
+    assert_eq!(load(ANNOTATED, &[]).unwrap(), expected);
+}
+
+#[test]
+fn the_annotated_files_examples_load() {
+    let uncommented = regex::Regex::new(r"(?m)^#(\S)").unwrap().replace_all(ANNOTATED, "$1");
+    let config = load(&uncommented, &[]).unwrap();
+    assert_eq!((config.shards, config.disk_free_limit), (Some(8), Some(ByteSize::gib(5))));
+    assert!(config.tls.unwrap().client_ca.unwrap().ends_with("clients.pem"));
+}
+
+#[test]
+fn the_manual_has_every_flag_and_its_rule_for_variables_holds() {
+    let manual = include_str!("../../docs/configuration.md");
+    for argument in Arguments::command().get_arguments() {
+        let flag = argument.get_long().unwrap();
+        assert!(manual.contains(&format!("`--{flag}`")), "--{flag}");
+        let variable = format!("WARRENMQ_{}", flag.to_uppercase().replace('-', "_"));
+        assert_eq!(argument.get_env().unwrap(), variable.as_str());
+    }
 }

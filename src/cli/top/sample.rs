@@ -16,6 +16,7 @@ const LARGEST_PAGE: usize = 500;
 const PUBLISH_RATE: &str = "message_stats.publish_details.rate";
 const DELIVERY_RATE: &str = "message_stats.deliver_get_details.rate";
 
+/// As many as fit in 80 columns.
 const SHARD_COLUMNS: &[Column] = &[
     Column("SHARD", "shard", Number),
     Column("LOAD", "load", Load),
@@ -25,8 +26,6 @@ const SHARD_COLUMNS: &[Column] = &[
     Column("OUT/S", "delivered_per_second", Number),
     Column("ACK/S", "acked_per_second", Number),
     Column("RING/S", "ring_bytes_per_second", Bytes),
-    Column("MEMORY", "memory_bytes", Bytes),
-    Column("DISK", "disk_bytes", Bytes),
 ];
 
 /// Names come last, where the edge of the screen cuts the least.
