@@ -3,3 +3,28 @@
 //! They form one test binary, a module per topic, because linking is most of their build time.
 
 pub mod support;
+
+mod acknowledging;
+mod back_pressure;
+mod channels;
+mod confirms;
+mod consistent_hash;
+mod consumers;
+mod content;
+mod dead_lettering;
+mod deduplication;
+mod delayed_messages;
+mod direct_reply_to;
+mod exchanges;
+mod expiry;
+mod handshake;
+mod length_limits;
+mod priorities;
+mod process;
+mod qos;
+mod queues;
+mod quorum;
+mod retry;
+mod routing;
+mod transactions;
+mod vhosts;

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use warrenmq::wire::Table;
 use warrenmq::wire::method::*;
 
-use super::{Closed, Command, Connection, Delivery, Message, bodies, text, wait_until};
+use super::{Closed, Command, Connection, Delivery, Message, bodies, text, wait_for, wait_until};
 
 pub fn durable_queue(queue: &str, arguments: Table) -> QueueDeclare<'_> {
     QueueDeclare { queue, durable: true, arguments, ..Default::default() }
@@ -43,6 +43,11 @@ impl Channel {
         self.connection.send(self.number, method);
     }
 
+    /// Waits for the answer to a method that has been sent.
+    pub fn reply(&self) -> Result<Command, Closed> {
+        self.connection.receive(self.number, |command| !command.is_event())
+    }
+
     pub fn try_call(&self, method: impl Encode) -> Result<Command, Closed> {
         self.connection.call(self.number, method)
     }
@@ -62,8 +67,7 @@ impl Channel {
     /// Waits for the broker to close the channel, and opens it again if the connection is left.
     #[track_caller]
     pub fn closed(&self) -> Closed {
-        let closed = self.connection.receive(self.number, |command| !command.is_event());
-        let closed = closed.expect_err("expected a close");
+        let closed = self.reply().expect_err("expected a close");
         if !closed.whole_connection {
             self.events();
             self.call(ChannelOpen::default());
@@ -90,6 +94,26 @@ impl Channel {
     #[track_caller]
     pub fn declare_with(&self, queue: &str, arguments: Table) {
         self.call(durable_queue(queue, arguments));
+    }
+
+    /// Declares the queue `dead`, and a queue that dead-letters to it.
+    #[track_caller]
+    pub fn declare_dead_lettering(&self, queue: &str, mut arguments: Table) {
+        self.declare("dead");
+        arguments.set("x-dead-letter-exchange", "");
+        arguments.set("x-dead-letter-routing-key", "dead");
+        self.declare_with(queue, arguments);
+    }
+
+    /// Waits for `dead` to hold `count` messages, and takes them as `BODY REASON`.
+    #[track_caller]
+    pub fn dead_letters(&self, count: u32) -> Vec<String> {
+        self.wait_for_ready("dead", count);
+        let describe = |letter: &Delivery| {
+            let reason = letter.header("x-last-death-reason").unwrap();
+            format!("{} {}", letter.text(), reason.as_str().unwrap())
+        };
+        self.drain("dead").iter().map(describe).collect()
     }
 
     #[track_caller]
@@ -164,6 +188,12 @@ impl Channel {
     #[track_caller]
     pub fn get(&self, queue: &str) -> Option<Delivery> {
         Delivery::of(&self.call(BasicGet { queue, ..Default::default() }))
+    }
+
+    /// Polls with [`Self::get`] until there is a message.
+    #[track_caller]
+    pub fn wait_and_get(&self, queue: &str) -> Delivery {
+        wait_for(&format!("a message in '{queue}'"), || self.get(queue))
     }
 
     /// Takes every ready message.

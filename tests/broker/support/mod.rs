@@ -53,3 +53,12 @@ macro_rules! table {
     };
 }
 pub(crate) use table;
+
+/// Asserts that something did not happen early. The broker reads its clock once for a batch, so
+/// it is allowed a tenth.
+#[track_caller]
+pub fn assert_waited(since: Instant, milliseconds: u64) {
+    let waited = since.elapsed();
+    let least = Duration::from_millis(milliseconds) * 9 / 10;
+    assert!(waited >= least, "expected a wait of {milliseconds} ms, but it took {waited:?}");
+}

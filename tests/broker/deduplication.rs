@@ -1,0 +1,122 @@
+//! Dropping messages whose `x-deduplication-header` was seen, in a queue or in an exchange.
+
+use std::time::Instant;
+
+use warrenmq::wire::Table;
+use warrenmq::wire::method::*;
+
+use crate::support::*;
+
+/// Publishes to the exchange `x`, with the first letter of each body as its identity.
+fn publish(channel: &Channel, bodies: &[&str]) {
+    for body in bodies {
+        let message = Message::new("x", "", body).persistent();
+        channel.publish(message.header("x-deduplication-header", &body[..1]));
+    }
+}
+
+fn prepared(broker: &Broker, declare: ExchangeDeclare, queue_arguments: Table) -> Channel {
+    let channel = broker.channel();
+    channel.call(declare);
+    channel.declare_with("q", queue_arguments);
+    channel.bind("q", "x", "");
+    channel
+}
+
+fn deduplicating_queue(broker: &Broker) -> Channel {
+    prepared(broker, exchange("x", "fanout"), table! { "x-message-deduplication" => true })
+}
+
+fn deduplicating_exchange(broker: &Broker, arguments: Table) -> Channel {
+    let declare = ExchangeDeclare { arguments, ..exchange("x", "x-message-deduplication") };
+    prepared(broker, declare, table! {})
+}
+
+#[test]
+fn a_queue_holds_one_message_of_each_identity() {
+    for broker in brokers() {
+        let channel = deduplicating_queue(&broker);
+        publish(&channel, &["a1", "b1", "a2"]);
+        channel.fill("q", ["no header"; 2]);
+        assert_eq!(channel.drain_bodies("q"), ["a1", "b1", "no header", "no header"]);
+    }
+}
+
+#[test]
+fn a_queue_forgets_a_message_that_has_left_it() {
+    for broker in brokers() {
+        let channel = deduplicating_queue(&broker);
+        publish(&channel, &["a1"]);
+        let held = channel.get("q").unwrap();
+        publish(&channel, &["a2 while held"]);
+        assert!(channel.get("q").is_none());
+        channel.ack(held.tag);
+        publish(&channel, &["a3 after the ack"]);
+        assert_eq!(channel.drain_bodies("q"), ["a3 after the ack"]);
+        publish(&channel, &["a4"]);
+        channel.call(QueuePurge { queue: "q", ..Default::default() });
+        publish(&channel, &["a5 after the purge"]);
+        assert_eq!(channel.drain_bodies("q"), ["a5 after the purge"]);
+    }
+}
+
+#[test]
+fn an_exchange_remembers_what_any_connection_published() {
+    for broker in brokers() {
+        let channel = deduplicating_exchange(&broker, table! { "x-cache-size" => 100 });
+        publish(&channel, &["a1"]);
+        channel.ack(channel.wait_and_get("q").tag);
+        for _ in 0..8 {
+            let publisher = broker.channel();
+            publisher.select_confirms();
+            publish(&publisher, &["a2", "b1"]);
+            assert_eq!(publisher.confirms(1..=2), [true; 2]);
+        }
+        assert_eq!(channel.drain_bodies("q"), ["b1"]);
+    }
+}
+
+#[test]
+fn an_exchange_remembers_no_more_than_its_cache_size() {
+    for broker in brokers() {
+        let channel = deduplicating_exchange(&broker, table! { "x-cache-size" => 1 });
+        channel.consume("q");
+        publish(&channel, &["a1", "a2", "b1", "a3"]);
+        assert_eq!(bodies(&channel.deliveries(3)), ["a1", "b1", "a3"]);
+    }
+}
+
+#[test]
+fn an_exchange_forgets_after_its_cache_ttl() {
+    for broker in brokers() {
+        let arguments = table! { "x-cache-size" => 100, "x-cache-ttl" => 150 };
+        let channel = deduplicating_exchange(&broker, arguments);
+        let started = Instant::now();
+        wait_until("a second copy to pass", || {
+            publish(&channel, &["a"]);
+            channel.ready("q") >= 2
+        });
+        assert_waited(started, 150);
+    }
+}
+
+#[test]
+fn both_remember_through_a_crash() {
+    let setups: [fn(&Broker) -> Channel; 2] = [deduplicating_queue, |broker| {
+        deduplicating_exchange(broker, table! { "x-cache-size" => 100 })
+    }];
+    for setup in setups {
+        for mut broker in brokers() {
+            let channel = setup(&broker);
+            channel.select_confirms();
+            publish(&channel, &["a1"]);
+            assert_eq!(channel.confirms([1]), [true]);
+
+            broker.crash_and_restart();
+            let channel = broker.channel();
+            channel.consume("q");
+            publish(&channel, &["a2", "b1"]);
+            assert_eq!(bodies(&channel.deliveries(2)), ["a1", "b1"]);
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Starting and stopping the process.
+
+use std::net::TcpListener;
+
+use rustix::process::Signal;
+use warrenmq::wire::method::*;
+
+use crate::support::*;
+
+#[test]
+fn a_signal_closes_every_connection_and_ends_the_process() {
+    for signal in [Signal::TERM, Signal::INT] {
+        for mut broker in brokers() {
+            let connections: Vec<_> = (0..8).map(|_| broker.channel().connection).collect();
+            broker.signal(signal);
+            for connection in connections {
+                assert_eq!(
+                    connection.closed(),
+                    "connection 320 CONNECTION_FORCED - broker forced connection closure with \
+                     reason 'shutdown'"
+                );
+            }
+            assert!(broker.wait_for_exit().success());
+        }
+    }
+}
+
+#[test]
+fn a_port_that_is_taken_is_named() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let other_broker = Options::shards(2).start();
+    for taken in [listener.local_addr().unwrap(), other_broker.address("amqp")] {
+        for options in Options::each() {
+            let mut broker = Options { listen: taken.to_string(), ..options }.spawn();
+            assert_eq!(broker.wait_for_exit().code(), Some(1));
+            let log = broker.log();
+            assert!(log.contains(&taken.to_string()) && log.contains("in use"));
+        }
+    }
+}
+
+#[test]
+fn transient_exchanges_and_queues_end_with_the_process() {
+    for mut broker in brokers() {
+        let transient = ExchangeDeclare { durable: false, ..exchange("x", "fanout") };
+        broker.channel().call(transient.clone());
+        broker.channel().call(QueueDeclare { queue: "q", ..Default::default() });
+        broker.restart();
+        let channel = broker.channel();
+        assert_eq!(channel.refusal(ExchangeDeclare { passive: true, ..transient }).code, 404);
+        assert_eq!(channel.refusal(passive_queue("q")).code, 404);
+    }
+}
