@@ -13,6 +13,7 @@ mod consumers;
 mod content;
 mod dead_lettering;
 mod deduplication;
+mod differential;
 mod delayed_messages;
 mod direct_reply_to;
 mod exchanges;
