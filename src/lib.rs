@@ -22,4 +22,10 @@ pub mod disk;
 
 pub mod store;
 
+pub mod mail;
+
+pub mod queue;
+
+pub mod session;
+
 pub mod cli;

@@ -1,5 +1,7 @@
 //! A user, with the tags that open the management API and the limits on its connections.
 
+use std::net::IpAddr;
+
 use serde::{Deserialize, Serialize};
 
 use super::PasswordHash;
@@ -13,6 +15,11 @@ pub struct User {
 }
 
 impl User {
+    /// Everybody knows `guest`'s password, so that user is for the local host only.
+    pub fn may_log_in_from(&self, address: IpAddr) -> bool {
+        self.name != "guest" || address.to_canonical().is_loopback()
+    }
+
     /// Whether the user has the tag, or one that includes it.
     pub fn acts_as(&self, role: &Tag) -> bool {
         self.tags.iter().any(|tag| tag.includes(role))

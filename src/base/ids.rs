@@ -32,8 +32,8 @@ impl ShardSet {
         self.0[shard.index() / 64] |= 1 << (shard.0 % 64);
     }
 
-    pub fn is_empty(&self) -> bool {
-        *self == Self::default()
+    pub fn insert_all(&mut self, other: Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(word, other)| *word |= other);
     }
 }
 

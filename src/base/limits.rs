@@ -22,6 +22,14 @@ pub const DEFAULT_MESSAGE_BYTES: usize = 128 * MIB;
 pub const LARGEST_MESSAGE_BYTES: usize = 512 * MIB;
 pub const TRANSACTION_OPERATIONS: usize = 1_000_000;
 
+/// Frames that wait behind a request of their channel. Past this, the socket is not read.
+pub const HELD_FRAME_BYTES: usize = MIB;
+/// Replies that a client has not read. Past this, its socket is not read either.
+pub const UNREAD_REPLY_BYTES: usize = 4 * MIB;
+/// Direct replies have no queue to wait in. Past this much unread output they are dropped.
+pub const UNREAD_DIRECT_REPLY_BYTES: usize = 16 * MIB;
+pub const UNCONFIRMED_PER_CONNECTION: usize = 1_000_000;
+
 pub const CONSUMERS_PER_CONNECTION: usize = 100_000;
 /// The prefetch count of a consumer that sets none.
 pub const UNACKED_PER_CONSUMER: usize = 1_000_000;

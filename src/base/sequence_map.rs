@@ -37,9 +37,9 @@ impl<T> SequenceMap<T> {
         self.slots.front().and_then(|(key, value)| Some((*key, value.as_ref()?)))
     }
 
-    pub fn get_mut(&mut self, key: u64) -> Option<&mut T> {
-        let index = self.position(key)?;
-        self.slots[index].1.as_mut()
+    #[inline]
+    pub fn contains(&self, key: u64) -> bool {
+        self.position(key).is_some_and(|index| self.slots[index].1.is_some())
     }
 
     #[inline]
@@ -96,8 +96,8 @@ impl<T> SequenceMap<T> {
         }
     }
 
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = (u64, &mut T)> {
-        self.slots.iter_mut().filter_map(|(key, value)| Some((*key, value.as_mut()?)))
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        self.slots.iter().filter_map(|(_, value)| value.as_ref())
     }
 
     #[inline]

@@ -4,10 +4,12 @@
 
 mod hgrm;
 mod percentiles;
+mod recorder;
 mod text;
 
 pub use hgrm::to_hgrm;
 pub use percentiles::Percentiles;
+pub use recorder::{Histograms, Recorder};
 pub use text::{format_count, format_nanos, percentile_table, plain_table};
 
 pub type Histogram = hdrhistogram::Histogram<u64>;

@@ -151,7 +151,7 @@ impl<'d> IndexFile<'d> {
         sequences: RangeInclusive<u64>,
     ) -> io::Result<Vec<Entry>> {
         let found =
-            self.block(1 + slot as usize).and_then(|block| postcard::take_from_bytes(block).ok());
+            self.block(1 + slot as usize).and_then(|block| postcard::take_from_bytes::<(u32, _)>(block).ok());
         if let Some(((found_slot, first), encoded)) = found
             && slot == found_slot
         {

@@ -32,9 +32,9 @@ pub enum Task {
 }
 
 pub enum Finished {
-    Commit { took: Duration, bytes: usize },
+    Synced { took: Duration, bytes: usize },
     Load(Loaded),
-    Upkeep,
+    Other,
 }
 
 impl Job {
@@ -77,9 +77,9 @@ impl Store {
         match job.task {
             Task::Commit(commit) => {
                 let finished =
-                    Finished::Commit { took: now - commit.started_at, bytes: commit.bytes };
+                    Finished::Synced { took: now - commit.started_at, bytes: commit.bytes };
                 self.appender.finish_commit(commit);
-                finished
+                if job.log == Log::Durable { finished } else { Finished::Other }
             }
             Task::Load(load) => {
                 self.upkeep.loads_finished += 1;
@@ -90,11 +90,11 @@ impl Store {
             }
             Task::Checkpoint(job) => {
                 self.finish_checkpoint(*job);
-                Finished::Upkeep
+                Finished::Other
             }
             Task::Tidy(job) => {
                 self.finish_tidy(job);
-                Finished::Upkeep
+                Finished::Other
             }
         }
     }

@@ -83,6 +83,11 @@ impl Topology {
         self.generation
     }
 
+    /// Above the id of every queue so far.
+    pub fn next_queue_id(&self) -> QueueId {
+        self.next_queue_id
+    }
+
     pub fn vhost(&self, name: &str) -> Option<&Vhost> {
         self.vhost_by_id(self.vhost_id(name)?)
     }

@@ -1,0 +1,27 @@
+//! What shards send each other, and themselves.
+//!
+//! Letters from one sender to one receiver arrive in the order they were posted, whatever their
+//! kind. That is why a message count is right just after a publish, and why `cancel-ok` follows
+//! the last delivery. The control thread takes part as one more node, after the last shard.
+
+mod allowance;
+mod letter;
+mod post;
+
+pub use allowance::Allowance;
+pub use letter::{
+    ChannelKey, ConsumerId, ConsumerKey, Creditor, Delivery, Letter, Outcome, Prefetch, Publisher,
+    Receipt, Reply, Request, Subscription, ToControl, ToQueues, ToReplica, ToSessions,
+};
+pub use post::{Batch, Enclosures, LocalBatch, Post};
+
+use crate::base::Time;
+use crate::topology::Topology;
+
+/// What a shard lends its sessions or its queues for one call.
+pub struct Surroundings<'a> {
+    pub post: &'a mut Post,
+    pub topology: &'a Topology,
+    pub now: Time,
+}
+

@@ -1,0 +1,130 @@
+//! All that waits in one queue: a lane per priority, what came back, and what is held until later.
+
+use super::entry::Entry;
+use super::lane::Lane;
+use super::returned::Returned;
+use super::services::Services;
+use crate::base::QueueId;
+use crate::store::LaneKey;
+
+/// The lane of messages that leave by their deadline only: delayed ones, and retries.
+pub const HELD_LANE: u16 = 256;
+/// A quorum queue serves this many high-priority messages for each normal one.
+const QUORUM_HIGH_PER_NORMAL: u8 = 2;
+
+pub struct Contents {
+    queue: QueueId,
+    /// By priority, up to the highest seen.
+    pub lanes: Vec<Lane>,
+    pub held: Option<Box<Lane>>,
+    pub returned: Returned,
+    high_streak: u8,
+}
+
+/// Where the next message to leave is.
+#[derive(Clone, Copy)]
+pub enum Source {
+    Returned,
+    Lane(usize),
+}
+
+impl Contents {
+    pub fn new(queue: QueueId) -> Self {
+        Self { queue, lanes: Vec::new(), held: None, returned: Returned::default(), high_streak: 0 }
+    }
+
+    #[inline]
+    pub fn lane(&mut self, lane: u16, services: &Services) -> &mut Lane {
+        let new = |lane| Lane::new(LaneKey { queue: self.queue, lane }, services);
+        if lane == HELD_LANE {
+            return self.held.get_or_insert_with(|| Box::new(new(lane)));
+        }
+        if self.lanes.len() <= usize::from(lane) {
+            self.lanes.reserve_exact(usize::from(lane) + 1 - self.lanes.len());
+            self.lanes.extend((self.lanes.len() as u16..=lane).map(new));
+        }
+        &mut self.lanes[usize::from(lane)]
+    }
+
+    pub fn all_lanes(&self) -> impl Iterator<Item = &Lane> {
+        self.lanes.iter().chain(self.held.as_deref())
+    }
+
+    fn all_lanes_mut(&mut self) -> impl Iterator<Item = &mut Lane> {
+        self.lanes.iter_mut().chain(self.held.as_deref_mut())
+    }
+
+    #[inline]
+    pub fn ready(&self) -> u64 {
+        self.lanes.iter().map(|lane| lane.count).sum::<u64>() + self.returned.len() as u64
+    }
+
+    pub fn ready_body_bytes(&self) -> u64 {
+        self.lanes.iter().map(|lane| lane.body_bytes).sum::<u64>() + self.returned.body_bytes
+    }
+
+    pub fn held_count(&self) -> u64 {
+        self.held.as_ref().map_or(0, |lane| lane.count)
+    }
+
+    #[inline]
+    pub fn next_source(&self, quorum: bool) -> Option<Source> {
+        let mut highest = self.lanes.iter().rposition(Lane::has_more);
+        if quorum && self.high_streak >= QUORUM_HIGH_PER_NORMAL && self.lanes[0].has_more() {
+            highest = Some(0);
+        }
+        if self.returned.is_empty() {
+            return highest.map(Source::Lane);
+        }
+        let (outranked_from, _) = self.returned.first()?;
+        Some(highest.filter(|lane| *lane >= outranked_from).map_or(Source::Returned, Source::Lane))
+    }
+
+    /// `None` while the message is on disk.
+    #[inline]
+    pub fn peek(&self, source: Source) -> Option<&Entry> {
+        match source {
+            Source::Returned => self.returned.first().map(|(_, entry)| entry),
+            Source::Lane(lane) => self.lanes[lane].head(),
+        }
+    }
+
+    /// Removes the entry that `peek` returned.
+    #[inline]
+    pub fn pop(&mut self, source: Source) -> Entry {
+        match source {
+            Source::Returned => self.returned.pop().expect("peeked"),
+            Source::Lane(lane) => {
+                self.high_streak = if lane == 0 { 0 } else { self.high_streak.saturating_add(1) };
+                self.lanes[lane].pop()
+            }
+        }
+    }
+
+    pub fn evict(&mut self, wanted_bytes: usize, services: &mut Services) -> usize {
+        self.all_lanes_mut().fold(0, |freed, lane| freed + lane.evict(wanted_bytes.saturating_sub(freed), services))
+    }
+
+    /// Returns how many messages were dropped.
+    pub fn purge(&mut self, services: &mut Services) -> u64 {
+        let mut purged: u64 = self.all_lanes_mut().map(|lane| lane.purge(services)).sum();
+        while let Some(entry) = self.returned.pop() {
+            let stored = services.unload(self.queue, &entry);
+            services.settle(stored);
+            purged += 1;
+        }
+        purged
+    }
+
+    pub fn destroy(mut self, services: &mut Services) {
+        while let Some(entry) = self.returned.pop() {
+            services.unload(self.queue, &entry);
+        }
+        self.lanes.into_iter().chain(self.held.map(|lane| *lane)).for_each(|lane| lane.destroy(services));
+    }
+
+    /// For each lane, the sequence below which all has been delivered.
+    pub fn cursors(&self) -> impl Iterator<Item = (LaneKey, u64)> {
+        self.lanes.iter().map(|lane| (lane.key, lane.cursor))
+    }
+}

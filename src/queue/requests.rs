@@ -1,0 +1,136 @@
+//! Answers to what channels ask of queues.
+
+use super::advance::Head;
+use super::answers::{Answer, Asker};
+use super::services::Context;
+use super::state::Queue;
+use super::Queues;
+use crate::base::QueueId;
+use crate::mail::{Surroundings, ConsumerId, ConsumerKey, Reply, Request, Subscription, ToControl};
+use crate::topology::Command;
+use crate::wire::ReplyCode;
+
+impl Queues {
+    pub(super) fn handle_request(&mut self, asker: Asker, request: Request, around: &mut Surroundings) {
+        let id = |key| ConsumerId { shard: asker.0, key };
+        let (queue, reply) = match request {
+            Request::Barrier { durable } => {
+                return self.services.lend(around).answer(Answer::Reply(asker, Reply::Done), durable);
+            }
+            Request::Count { queue, .. } | Request::Consume { queue, .. } | Request::Get { queue, .. } | Request::Purge { queue } => {
+                match self.with_queue(queue, around, |queue, _| queue.waiting.push_back((asker, request))) {
+                    Some(()) => return,
+                    None => (queue, None),
+                }
+            }
+            Request::Cancel { queue, consumer, requeue } => {
+                (queue, self.with_queue(queue, around, |queue, context| queue.cancel(id(consumer), requeue, context)))
+            }
+            Request::Delete { queue, if_unused, if_empty } => {
+                (queue, self.queues.get(&queue).map(|queue| queue.check_delete(if_unused, if_empty)))
+            }
+        };
+        if let Some(Reply::Deleted { .. }) = reply {
+            self.delete(queue, around);
+        }
+        self.services.lend(around).reply(asker, reply.unwrap_or(Reply::Gone(queue)));
+    }
+
+    /// Deletes a queue by this shard's own decision. The topology hears of it afterwards.
+    pub(super) fn delete(&mut self, id: QueueId, around: &mut Surroundings) {
+        self.remove(id, around);
+        around.post.to_control(ToControl::Execute { command: Command::ForgetQueue(id), reply_to: None });
+    }
+}
+
+impl Queue {
+    /// Answers in order, as far as the head allows.
+    pub fn answer_waiting(&mut self, drops: &mut u32, context: &mut Context) {
+        while let Some((asker, request)) = self.waiting.pop_front() {
+            let id = |key| ConsumerId { shard: asker.0, key };
+            let reply = match request {
+                Request::Count { .. } => {
+                    self.used_at = context.now;
+                    Reply::Counts { messages: self.contents.ready(), consumers: self.consumers.count() }
+                }
+                Request::Consume { consumer, subscription, .. } => self.subscribe(id(consumer), subscription),
+                Request::Get { consumer, no_ack, .. } => match self.get(asker, consumer, no_ack, drops, context) {
+                    Some(reply) => reply,
+                    None => return self.waiting.push_front((asker, request)),
+                },
+                Request::Purge { .. } => {
+                    let reply = Reply::Counts { messages: self.purge(context), consumers: 0 };
+                    context.answer(Answer::Reply(asker, reply), self.is_stored);
+                    continue;
+                }
+                _ => unreachable!("no other request waits"),
+            };
+            context.reply(asker, reply);
+        }
+    }
+
+    fn subscribe(&mut self, id: ConsumerId, subscription: Subscription) -> Reply {
+        let is_contested = subscription.exclusive && (self.consumers.count() > 0 || self.consumers.single_active);
+        if self.consumers.exclusive || is_contested {
+            let reason = format!("{} in exclusive use", self.definition.located());
+            return Reply::Refused(ReplyCode::AccessRefused.because(reason));
+        }
+        self.consumers.subscribe(id, subscription);
+        Reply::Done
+    }
+
+    /// `None` if the answer has to wait.
+    fn get(&mut self, asker: Asker, key: ConsumerKey, no_ack: bool, drops: &mut u32, context: &mut Context) -> Option<Reply> {
+        self.used_at = context.now;
+        let id = ConsumerId { shard: asker.0, key };
+        let held = self.consumers.by_id.get(&id).map_or(0, |getter| getter.unacked_footprint);
+        if !no_ack && !context.memory.allows_unacked(held) {
+            let reason = format!("memory is short, and this channel holds {held} bytes unacknowledged");
+            return Some(Reply::Refused(ReplyCode::PreconditionFailed.because(reason)));
+        }
+        let source = match self.head(drops, context) {
+            Head::Ready(source) => source,
+            Head::Empty => return Some(Reply::Counts { messages: 0, consumers: 0 }),
+            Head::Later => return None,
+        };
+        let entry = self.contents.pop(source);
+        self.consumers.by_id.entry(id).or_default().no_ack = no_ack;
+        self.deliver(id, entry, self.contents.ready().try_into().unwrap_or(u32::MAX), context);
+        self.consumers.wake(id);
+        Some(Reply::Done)
+    }
+
+    fn purge(&mut self, context: &mut Context) -> u64 {
+        let held = self.consumers.by_id.values().flat_map(|consumer| consumer.unacked.values());
+        if self.settings.deduplication {
+            self.fingerprints = held.filter_map(|unacked| self.fingerprint(unacked.entry.message.view())).collect();
+        }
+        self.contents.purge(context)
+    }
+
+    fn cancel(&mut self, id: ConsumerId, requeue: bool, context: &mut Context) -> Reply {
+        let was_subscribed = self.consumers.cancel(id);
+        if requeue {
+            self.requeue_all(id, context);
+        }
+        self.consumers.wake(id);
+        if was_subscribed {
+            self.used_at = context.now;
+            if self.definition.auto_delete && self.consumers.count() == 0 {
+                return Reply::Deleted { queue: self.id, messages: self.contents.ready() };
+            }
+        }
+        Reply::Done
+    }
+
+    fn check_delete(&self, if_unused: bool, if_empty: bool) -> Reply {
+        let refuse = |why| Reply::Refused(ReplyCode::PreconditionFailed.because(format_args!("{} {why}", self.definition.located())));
+        if if_empty && self.contents.ready() + self.contents.held_count() > 0 {
+            refuse("not empty")
+        } else if if_unused && self.consumers.count() > 0 {
+            refuse("in use")
+        } else {
+            Reply::Deleted { queue: self.id, messages: self.contents.ready() }
+        }
+    }
+}

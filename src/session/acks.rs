@@ -1,0 +1,72 @@
+//! Acknowledgements: from a channel's delivery tags to its queues' tickets.
+
+use super::channel::Scope;
+use super::consume::Kind;
+use crate::base::ShardSet;
+use crate::mail::{ConsumerKey, Outcome, Request};
+use crate::wire::method::BasicRecoverOk;
+use crate::wire::{ReplyCode, Result};
+
+#[derive(Clone, Copy)]
+pub struct Unacked {
+    pub consumer: ConsumerKey,
+    pub ticket: u64,
+    pub body_bytes: u32,
+}
+
+impl Scope<'_> {
+    #[inline(always)]
+    pub fn settle(&mut self, tag: u64, multiple: bool, outcome: Outcome) -> Result<()> {
+        let unknown = || ReplyCode::PreconditionFailed.because(format!("unknown delivery tag {tag}"));
+        if !multiple {
+            let unacked = self.channel.unacked.remove(tag).ok_or_else(unknown)?;
+            self.settle_one(tag, unacked, outcome);
+        } else if tag == 0 || self.channel.unacked.contains(tag) {
+            while self.channel.unacked.first().is_some_and(|(first, _)| tag == 0 || first <= tag) {
+                let (first, unacked) = self.channel.unacked.pop_first().expect("there is a first");
+                self.settle_one(first, unacked, outcome);
+            }
+        } else {
+            return Err(unknown());
+        }
+        self.pass_allowance_on();
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn settle_one(&mut self, tag: u64, unacked: Unacked, outcome: Outcome) {
+        match &mut self.channel.transaction {
+            Some(transaction) => transaction.settlements.push((tag, unacked, outcome)),
+            None => self.tell_queue(unacked, outcome),
+        }
+    }
+
+    #[inline(always)]
+    pub fn tell_queue(&mut self, unacked: Unacked, outcome: Outcome) {
+        let consumer = &mut self.common.consumers[unacked.consumer];
+        self.post.settle(consumer.queue, unacked.consumer, unacked.ticket, outcome);
+        if let Some(allowance) = self.channel.qos.allowance.as_ref().filter(|_| consumer.kind == Kind::Subscriber) {
+            allowance.give_back(unacked.body_bytes);
+        }
+        consumer.unacked -= 1;
+        if consumer.unacked == 0 && !consumer.is_active {
+            self.channel.touched.insert(consumer.queue.shard);
+            self.remove_consumer(unacked.consumer);
+        }
+    }
+
+    pub fn recover(&mut self, requeue: bool, answer: bool) -> Result<()> {
+        if !requeue {
+            return Err(ReplyCode::NotImplemented.because("requeue=false"));
+        }
+        let mut shards = ShardSet::default();
+        while let Some((_, unacked)) = self.channel.unacked.pop_first() {
+            shards.insert(self.common.consumers[unacked.consumer].queue.shard);
+            self.tell_queue(unacked, Outcome::Returned);
+        }
+        self.pass_allowance_on();
+        self.wait_to_send(answer.then_some(BasicRecoverOk {}));
+        shards.for_each(|shard| self.ask(shard, Request::Barrier { durable: false }));
+        self.finish_if_answered()
+    }
+}
