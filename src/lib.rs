@@ -28,4 +28,12 @@ pub mod queue;
 
 pub mod session;
 
+pub mod control;
+
+pub mod shard;
+
+pub mod runtime;
+
+pub mod server;
+
 pub mod cli;

@@ -7,7 +7,7 @@ mod api;
 mod doctor;
 mod input;
 mod listing;
-pub mod logging;
+mod logging;
 mod objects;
 mod output;
 mod status;
@@ -28,9 +28,14 @@ use objects::{
 };
 use output::{Output, escape};
 
+use crate::config::{Config, ServeFlags};
+use crate::server;
+
 #[derive(Parser)]
 #[command(name = "warrenmq", version, about)]
 enum Command {
+    /// Run the broker
+    Serve(Box<ServeFlags>),
     /// Inspect this host, change nothing, and say what to set and why
     Doctor(Box<doctor::Doctor>),
     /// Summarise a running broker
@@ -110,6 +115,7 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
 impl Command {
     fn run(self) -> Result<()> {
         match self {
+            Command::Serve(flags) => serve(&flags),
             Command::Doctor(command) => command.run(),
             Command::Status(command) => command.run(),
             Command::Top(command) => command.run(),
@@ -142,6 +148,17 @@ impl<V: Subcommand + Action> Action for Verbs<V> {
     fn run(self, api: &Api, output: &Output) -> Result<()> {
         self.verb.run(api, output)
     }
+}
+
+fn serve(flags: &ServeFlags) -> Result<()> {
+    let config = Config::load(flags)?;
+    logging::start(config.log);
+    if let Err(error) = server::serve(config) {
+        // Through the log, so that a JSON log stays JSON to its last line.
+        tracing::error!("{error:#}");
+        std::process::exit(1);
+    }
+    Ok(())
 }
 
 fn print_completions(shell: Shell) -> Result<()> {

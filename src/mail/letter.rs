@@ -28,26 +28,60 @@ pub enum Letter {
     Replica(Box<ToReplica>),
     Control(Box<ToControl>),
     /// The sender has finished this stage of shutting down.
-    Farewell { stage: u8 },
+    Farewell {
+        stage: u8,
+    },
 }
 
 #[derive(Debug)]
 pub enum ToQueues {
     /// Encloses a message, and this many queue ids.
-    Publish { queues: u32, receipt: Option<Receipt> },
+    Publish {
+        queues: u32,
+        receipt: Option<Receipt>,
+    },
     /// Follows a sender's publishes, and comes back once the queues have room for more.
-    Credit { creditor: Creditor, bytes: u32 },
-    Settle { queue: QueueId, consumer: ConsumerKey, first_ticket: u64, count: u32, outcome: Outcome },
+    Credit {
+        creditor: Creditor,
+        bytes: u32,
+    },
+    Settle {
+        queue: QueueId,
+        consumer: ConsumerKey,
+        first_ticket: u64,
+        count: u32,
+        outcome: Outcome,
+    },
     /// This much of what was delivered to the consumer has gone to its socket.
-    Window { queue: QueueId, consumer: ConsumerKey, bytes: u32 },
+    Window {
+        queue: QueueId,
+        consumer: ConsumerKey,
+        bytes: u32,
+    },
     /// The consumer's shared allowance has room. Answered by `Starved` or `Sated`.
-    Resume { queue: QueueId, consumer: ConsumerKey },
-    SetPrefetch { queue: QueueId, consumer: ConsumerKey, prefetch: Prefetch, shared: Option<Arc<Allowance>> },
+    Resume {
+        queue: QueueId,
+        consumer: ConsumerKey,
+    },
+    SetPrefetch {
+        queue: QueueId,
+        consumer: ConsumerKey,
+        prefetch: Prefetch,
+        shared: Option<Arc<Allowance>>,
+    },
     /// Answered by exactly one `Reply`.
-    Request { channel: ChannelKey, request: Box<Request> },
+    Request {
+        channel: ChannelKey,
+        request: Box<Request>,
+    },
     /// For the receiver's own publishes: dead letters and the like.
-    Confirm { first: u64, count: u32 },
-    CreditReturned { bytes: u32 },
+    Confirm {
+        first: u64,
+        count: u32,
+    },
+    CreditReturned {
+        bytes: u32,
+    },
 }
 
 #[derive(Debug)]
@@ -55,17 +89,45 @@ pub enum ToSessions {
     /// Encloses the message.
     Deliver(Delivery),
     /// Encloses a message for `amq.rabbitmq.reply-to`.
-    DirectReply { consumer: ConsumerKey, secret: u64 },
+    DirectReply {
+        consumer: ConsumerKey,
+        secret: u64,
+    },
     /// Asks whether a reply consumer still exists. Answered by a `Reply`.
-    FindReplyConsumer { consumer: ConsumerKey, secret: u64, channel: ChannelKey },
-    Confirm { channel: ChannelKey, first: u64, count: u32, accepted: bool },
-    CreditReturned { connection: ConnectionKey, bytes: u32 },
+    FindReplyConsumer {
+        consumer: ConsumerKey,
+        secret: u64,
+        channel: ChannelKey,
+    },
+    Confirm {
+        channel: ChannelKey,
+        first: u64,
+        count: u32,
+        accepted: bool,
+    },
+    CreditReturned {
+        connection: ConnectionKey,
+        bytes: u32,
+    },
     /// A message of this size waits for room in the consumer's shared allowance.
-    Starved { consumer: ConsumerKey, body_bytes: u32 },
-    Sated { consumer: ConsumerKey },
-    QueueDeleted { consumer: ConsumerKey },
-    AckTimedOut { consumer: ConsumerKey, timeout: Duration },
-    Reply { channel: ChannelKey, reply: Box<Reply> },
+    Starved {
+        consumer: ConsumerKey,
+        body_bytes: u32,
+    },
+    Sated {
+        consumer: ConsumerKey,
+    },
+    QueueDeleted {
+        consumer: ConsumerKey,
+    },
+    AckTimedOut {
+        consumer: ConsumerKey,
+        timeout: Duration,
+    },
+    Reply {
+        channel: ChannelKey,
+        reply: Box<Reply>,
+    },
 }
 
 #[derive(Debug)]
@@ -86,24 +148,52 @@ pub enum ToControl {
 #[derive(Debug)]
 pub enum Request {
     /// Counts as a use of the queue, for `x-expires`.
-    Count { queue: QueueId },
-    Consume { queue: QueueId, consumer: ConsumerKey, subscription: Subscription },
+    Count {
+        queue: QueueId,
+    },
+    Consume {
+        queue: QueueId,
+        consumer: ConsumerKey,
+        subscription: Subscription,
+    },
     /// `requeue` also takes back all that the consumer holds.
-    Cancel { queue: QueueId, consumer: ConsumerKey, requeue: bool },
+    Cancel {
+        queue: QueueId,
+        consumer: ConsumerKey,
+        requeue: bool,
+    },
     /// A message comes as a `Deliver` ahead of the reply.
-    Get { queue: QueueId, consumer: ConsumerKey, no_ack: bool },
-    Purge { queue: QueueId },
-    Delete { queue: QueueId, if_unused: bool, if_empty: bool },
+    Get {
+        queue: QueueId,
+        consumer: ConsumerKey,
+        no_ack: bool,
+    },
+    Purge {
+        queue: QueueId,
+    },
+    Delete {
+        queue: QueueId,
+        if_unused: bool,
+        if_empty: bool,
+    },
     /// Answered once all earlier letters have had their effect, on disk too if `durable`.
-    Barrier { durable: bool },
+    Barrier {
+        durable: bool,
+    },
 }
 
 #[derive(Debug)]
 pub enum Reply {
     Done,
-    Counts { messages: u64, consumers: usize },
+    Counts {
+        messages: u64,
+        consumers: usize,
+    },
     /// The request deleted the queue, which held this many messages.
-    Deleted { queue: QueueId, messages: u64 },
+    Deleted {
+        queue: QueueId,
+        messages: u64,
+    },
     /// The queue had been deleted, though replicas may still list it.
     Gone(QueueId),
     Refused(AmqpError),
@@ -130,7 +220,9 @@ impl Prefetch {
     #[inline]
     pub fn admits(self, held: usize, held_bytes: u64, body_bytes: u32) -> bool {
         (self.count == 0 || held < self.count.into())
-            && (self.bytes == 0 || held == 0 || held_bytes + u64::from(body_bytes) <= self.bytes.into())
+            && (self.bytes == 0
+                || held == 0
+                || held_bytes + u64::from(body_bytes) <= self.bytes.into())
     }
 }
 

@@ -24,4 +24,3 @@ pub struct Surroundings<'a> {
     pub topology: &'a Topology,
     pub now: Time,
 }
-

@@ -4,6 +4,7 @@
 //! consumers' windows bound the deliveries, and all else answers something.
 
 use std::collections::VecDeque;
+use std::vec::Drain;
 
 use super::{ConsumerKey, Letter, Outcome, Publisher, Receipt, ToControl, ToQueues, ToSessions};
 use crate::base::{QueueAddress, QueueId, ShardId, ShardSet};
@@ -37,8 +38,11 @@ pub struct Enclosures<'b> {
 }
 
 impl Batch {
-    pub fn open(&mut self) -> (impl Iterator<Item = Letter>, Enclosures<'_>) {
-        (self.letters.drain(..), Enclosures { queues: &self.queues, parcels: &mut self.parcels, messages: None })
+    pub fn open(&mut self) -> (Drain<'_, Letter>, Enclosures<'_>) {
+        (
+            self.letters.drain(..),
+            Enclosures { queues: &self.queues, parcels: &mut self.parcels, messages: None },
+        )
     }
 
     /// About how much memory the letters take.
@@ -57,7 +61,7 @@ impl Batch {
 }
 
 impl LocalBatch {
-    pub fn open(&mut self) -> (impl Iterator<Item = Letter>, Enclosures<'_>) {
+    pub fn open(&mut self) -> (Drain<'_, Letter>, Enclosures<'_>) {
         let (letters, enclosures) = self.batch.open();
         (letters, Enclosures { messages: Some(&mut self.messages), ..enclosures })
     }
@@ -151,7 +155,12 @@ impl Post {
     /// Sends a message once to each shard with any of the sorted `queues`.
     /// Returns how many shards that is, and the credit it used.
     #[inline]
-    pub fn publish(&mut self, queues: &[QueueAddress], message: &Message, receipt: Option<Receipt>) -> (u16, usize) {
+    pub fn publish(
+        &mut self,
+        queues: &[QueueAddress],
+        message: &Message,
+        receipt: Option<Receipt>,
+    ) -> (u16, usize) {
         let (mut shards, mut credit) = (0, 0);
         for neighbours in queues.chunk_by(|one, other| one.shard == other.shard) {
             let shard = neighbours[0].shard;
@@ -189,15 +198,34 @@ impl Post {
     }
 
     #[inline]
-    pub fn settle(&mut self, address: QueueAddress, key: ConsumerKey, ticket: u64, verdict: Outcome) {
+    pub fn settle(
+        &mut self,
+        address: QueueAddress,
+        key: ConsumerKey,
+        ticket: u64,
+        verdict: Outcome,
+    ) {
         match self.batches[address.shard.index()].letters.last_mut() {
-            Some(Letter::Queues(ToQueues::Settle { consumer, first_ticket, count, outcome, .. }))
-                if *consumer == key && *first_ticket + u64::from(*count) == ticket && *outcome == verdict =>
+            Some(Letter::Queues(ToQueues::Settle {
+                consumer,
+                first_ticket,
+                count,
+                outcome,
+                ..
+            })) if *consumer == key
+                && *first_ticket + u64::from(*count) == ticket
+                && *outcome == verdict =>
             {
                 *count += 1;
             }
             _ => {
-                let settle = ToQueues::Settle { queue: address.id, consumer: key, first_ticket: ticket, count: 1, outcome: verdict };
+                let settle = ToQueues::Settle {
+                    queue: address.id,
+                    consumer: key,
+                    first_ticket: ticket,
+                    count: 1,
+                    outcome: verdict,
+                };
                 self.to_queues(address.shard, settle);
             }
         }
@@ -205,12 +233,25 @@ impl Post {
 
     /// Confirms `amount` publishes from the receipt's number on.
     #[inline]
-    pub fn confirm(&mut self, to: ShardId, Receipt { publisher, number }: Receipt, amount: u32, verdict: bool) {
+    pub fn confirm(
+        &mut self,
+        to: ShardId,
+        Receipt { publisher, number }: Receipt,
+        amount: u32,
+        verdict: bool,
+    ) {
         let batch = &mut self.batches[to.index()];
         let last = match batch.letters.get_mut(batch.last_confirm) {
             Some(Letter::Sessions(ToSessions::Confirm { channel, first, count, accepted }))
-                if publisher == Publisher::Channel(*channel) && *accepted == verdict => Some((first, count)),
-            Some(Letter::Queues(ToQueues::Confirm { first, count })) if publisher == Publisher::Queues => Some((first, count)),
+                if publisher == Publisher::Channel(*channel) && *accepted == verdict =>
+            {
+                Some((first, count))
+            }
+            Some(Letter::Queues(ToQueues::Confirm { first, count }))
+                if publisher == Publisher::Queues =>
+            {
+                Some((first, count))
+            }
             _ => None,
         };
         if let Some((first, count)) = last
@@ -222,7 +263,8 @@ impl Post {
         batch.last_confirm = batch.letters.len();
         let (first, count) = (number, amount);
         match publisher {
-            Publisher::Channel(channel) => self.to_sessions(to, ToSessions::Confirm { channel, first, count, accepted: verdict }),
+            Publisher::Channel(channel) => self
+                .to_sessions(to, ToSessions::Confirm { channel, first, count, accepted: verdict }),
             Publisher::Queues => self.to_queues(to, ToQueues::Confirm { first, count }),
         }
     }

@@ -38,7 +38,8 @@ impl Queue {
         }
         while self.consumers.may_have_room()
             && let Head::Ready(source) = self.head(&mut drops, context)
-            && let Some(consumer) = self.consumers.next_for(self.peeked(source).body_bytes(), context)
+            && let Some(consumer) =
+                self.consumers.next_for(self.peeked(source).body_bytes(), context)
         {
             let entry = self.contents.pop(source);
             self.deliver(consumer, entry, 0, context);
@@ -57,7 +58,9 @@ impl Queue {
     #[inline]
     pub fn head(&mut self, drops: &mut u32, context: &mut Context) -> Head {
         loop {
-            let Some(source) = self.contents.next_source(self.settings.quorum) else { return Head::Empty };
+            let Some(source) = self.contents.next_source(self.settings.quorum) else {
+                return Head::Empty;
+            };
             if let Source::Lane(lane) = source
                 && let Some(loaded) = self.contents.lanes[lane].read_ahead(context)
             {
@@ -77,7 +80,8 @@ impl Queue {
     }
 
     fn may_drop(&mut self, drops: &mut u32, context: &mut Context) -> bool {
-        let forwards = self.settings.dead_letter_exchange.is_some() || self.definition.role == QueueRole::Delayed;
+        let forwards = self.settings.dead_letter_exchange.is_some()
+            || self.definition.role == QueueRole::Delayed;
         if *drops == 0 || forwards && context.forwarder.is_congested() {
             context.strain.forwarder |= forwards;
             self.resume_soon(context);
@@ -98,13 +102,16 @@ impl Queue {
             self.discard(entry, Reason::Expired, context);
         }
         for lane in 0..self.contents.lanes.len() {
-            is_settled &= self.expire_head(lane, drops, context) & self.take_due(lane as u16, drops, context);
+            is_settled &=
+                self.expire_head(lane, drops, context) & self.take_due(lane as u16, drops, context);
         }
         if self.contents.held.is_some() {
             self.take_due(HELD_LANE, drops, context);
         }
         while self.settings.overflow == Overflow::DropHead && self.exceeds_limits(0, 0) {
-            let Head::Ready(source) = self.head(drops, context) else { return self.contents.ready() == 0 };
+            let Head::Ready(source) = self.head(drops, context) else {
+                return self.contents.ready() == 0;
+            };
             if self.exceeds_limits(0, 0) {
                 if !self.may_drop(drops, context) {
                     return false;
@@ -169,11 +176,19 @@ impl Queue {
     pub fn deliver(&mut self, id: ConsumerId, entry: Entry, remaining: u32, context: &mut Context) {
         let consumer = self.consumers.by_id.get_mut(&id).expect("chosen just now");
         let message = match entry.deliveries {
-            count @ 1.. if self.settings.quorum || self.settings.retry.is_some() => dead_letter::with_delivery_count(&entry.message, count),
+            count @ 1.. if self.settings.quorum || self.settings.retry.is_some() => {
+                dead_letter::with_delivery_count(&entry.message, count)
+            }
             _ => entry.message.clone(),
         };
         let ticket = consumer.send(message.view().size());
-        let delivery = Delivery { consumer: id.key, ticket, redelivered: entry.redelivered, counted: consumer.is_counted(), remaining };
+        let delivery = Delivery {
+            consumer: id.key,
+            ticket,
+            redelivered: entry.redelivered,
+            counted: consumer.is_counted(),
+            remaining,
+        };
         context.post.to_sessions(id.shard, ToSessions::Deliver(delivery));
         context.post.enclose(id.shard, message);
         self.counters.count_delivery(&delivery, consumer.no_ack);
@@ -198,7 +213,9 @@ impl Queue {
             at = at.min(self.contents.returned.next_deadline()).min(self.next_deadline(HELD_LANE));
             for lane in &self.contents.lanes {
                 let head = lane.head().filter(|_| self.settings.message_ttl.is_some());
-                at = at.min(lane.next_deadline()).min(head.map_or(Time::NEVER, |head| head.expires_at(&self.settings)));
+                at = at
+                    .min(lane.next_deadline())
+                    .min(head.map_or(Time::NEVER, |head| head.expires_at(&self.settings)));
             }
         }
         if at < self.timer_at {
@@ -209,7 +226,10 @@ impl Queue {
     }
 
     fn expires_at(&self) -> Time {
-        self.settings.expires.filter(|_| self.consumers.count() == 0).map_or(Time::NEVER, |unused| self.used_at + unused)
+        self.settings
+            .expires
+            .filter(|_| self.consumers.count() == 0)
+            .map_or(Time::NEVER, |unused| self.used_at + unused)
     }
 
     pub fn handle_timeout(&mut self, context: &mut Context) {
@@ -226,9 +246,15 @@ impl Queue {
         for (id, consumer) in &self.consumers.by_id {
             match consumer.unacked.first().map(|(_, oldest)| oldest.delivered_at + timeout) {
                 Some(due) if due <= context.now => {
-                    context.post.to_sessions(id.shard, ToSessions::AckTimedOut { consumer: id.key, timeout });
+                    context.post.to_sessions(
+                        id.shard,
+                        ToSessions::AckTimedOut { consumer: id.key, timeout },
+                    );
                 }
-                due => self.check_consumers_at = self.check_consumers_at.min(due.unwrap_or(Time::NEVER)),
+                due => {
+                    self.check_consumers_at =
+                        self.check_consumers_at.min(due.unwrap_or(Time::NEVER))
+                }
             }
         }
     }

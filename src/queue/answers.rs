@@ -13,7 +13,11 @@ pub type Asker = (ShardId, ChannelKey);
 pub type Sender = (ShardId, Receipt);
 
 pub enum Answer {
-    Confirm { sender: Sender, count: u32, accepted: bool },
+    Confirm {
+        sender: Sender,
+        count: u32,
+        accepted: bool,
+    },
     Reply(Asker, Reply),
     /// A message may go now that its copy is safe.
     Settle(Stored),
@@ -31,7 +35,8 @@ impl Answers {
     pub fn push(&mut self, watermark: Watermark, answer: Answer) {
         if let Answer::Confirm { sender: (shard, receipt), accepted: verdict, .. } = answer
             && let Some((last, Answer::Confirm { sender, count, accepted })) = self.0.back_mut()
-            && (*last, sender.0, sender.1.publisher, *accepted) == (watermark, shard, receipt.publisher, verdict)
+            && (*last, sender.0, sender.1.publisher, *accepted)
+                == (watermark, shard, receipt.publisher, verdict)
             && sender.1.number + u64::from(*count) == receipt.number
         {
             *count += 1;

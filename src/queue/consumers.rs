@@ -87,7 +87,11 @@ impl Consumer {
             && self.sent_bytes < self.window_bytes.into()
             && (self.no_ack
                 || self.unacked.len() < UNACKED_PER_CONSUMER
-                    && self.prefetch.admits(self.unacked.len(), self.unacked_body_bytes, body_bytes))
+                    && self.prefetch.admits(
+                        self.unacked.len(),
+                        self.unacked_body_bytes,
+                        body_bytes,
+                    ))
     }
 }
 
@@ -107,19 +111,33 @@ impl Consumers {
         self.exclusive = exclusive;
         self.subscribed.insert(self.next_serial, id);
         let serial = Some(self.next_serial);
-        let consumer = Consumer { no_ack, priority, prefetch, shared, serial, window_bytes: FIRST_WINDOW_BYTES, ..Default::default() };
+        let consumer = Consumer {
+            no_ack,
+            priority,
+            prefetch,
+            shared,
+            serial,
+            window_bytes: FIRST_WINDOW_BYTES,
+            ..Default::default()
+        };
         self.by_id.insert(id, consumer);
         self.wake(id);
     }
 
     /// Returns whether it was subscribed.
     pub fn cancel(&mut self, id: ConsumerId) -> bool {
-        let Some(serial) = self.by_id.get_mut(&id).and_then(|consumer| consumer.serial.take()) else { return false };
+        let Some(serial) = self.by_id.get_mut(&id).and_then(|consumer| consumer.serial.take())
+        else {
+            return false;
+        };
         self.subscribed.remove(&serial);
         self.exclusive = false;
-        if self.rotation.iter().map(|(_, turns)| turns.len() + 1).sum::<usize>() > 4 * self.count() {
+        if self.rotation.iter().map(|(_, turns)| turns.len() + 1).sum::<usize>() > 4 * self.count()
+        {
             self.rotation.retain_mut(|(_, turns)| {
-                turns.retain(|id| self.by_id.get(id).is_some_and(|consumer| consumer.serial.is_some()));
+                turns.retain(|id| {
+                    self.by_id.get(id).is_some_and(|consumer| consumer.serial.is_some())
+                });
                 !turns.is_empty()
             });
         }
@@ -145,7 +163,8 @@ impl Consumers {
             }
         } else if !consumer.in_rotation && !consumer.starved && !is_passive {
             consumer.in_rotation = true;
-            let level = self.rotation.partition_point(|(priority, _)| *priority > consumer.priority);
+            let level =
+                self.rotation.partition_point(|(priority, _)| *priority > consumer.priority);
             if self.rotation.get(level).is_none_or(|(priority, _)| *priority != consumer.priority) {
                 self.rotation.insert(level, (consumer.priority, VecDeque::new()));
             }
@@ -155,7 +174,12 @@ impl Consumers {
 
     pub fn wake_all(&mut self) {
         self.held_back = false;
-        self.subscribed.values().copied().collect::<Vec<_>>().into_iter().for_each(|id| self.wake(id));
+        self.subscribed
+            .values()
+            .copied()
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|id| self.wake(id));
     }
 
     fn change(&mut self, id: ConsumerId, change: impl FnOnce(&mut Consumer)) {
@@ -172,7 +196,12 @@ impl Consumers {
         });
     }
 
-    pub fn set_prefetch(&mut self, id: ConsumerId, prefetch: Prefetch, shared: Option<Arc<Allowance>>) {
+    pub fn set_prefetch(
+        &mut self,
+        id: ConsumerId,
+        prefetch: Prefetch,
+        shared: Option<Arc<Allowance>>,
+    ) {
         self.change(id, |consumer| (consumer.prefetch, consumer.shared) = (prefetch, shared));
     }
 
@@ -198,9 +227,14 @@ impl Consumers {
                     self.held_back = true;
                     continue;
                 }
-                if consumer.is_counted() && consumer.shared.as_ref().is_some_and(|shared| !shared.try_take(body_bytes)) {
+                if consumer.is_counted()
+                    && consumer.shared.as_ref().is_some_and(|shared| !shared.try_take(body_bytes))
+                {
                     consumer.starved = true;
-                    context.post.to_sessions(id.shard, ToSessions::Starved { consumer: id.key, body_bytes });
+                    context.post.to_sessions(
+                        id.shard,
+                        ToSessions::Starved { consumer: id.key, body_bytes },
+                    );
                     continue;
                 }
                 consumer.in_rotation = true;

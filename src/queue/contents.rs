@@ -102,7 +102,8 @@ impl Contents {
     }
 
     pub fn evict(&mut self, wanted_bytes: usize, services: &mut Services) -> usize {
-        self.all_lanes_mut().fold(0, |freed, lane| freed + lane.evict(wanted_bytes.saturating_sub(freed), services))
+        self.all_lanes_mut()
+            .fold(0, |freed, lane| freed + lane.evict(wanted_bytes.saturating_sub(freed), services))
     }
 
     /// Returns how many messages were dropped.
@@ -120,7 +121,10 @@ impl Contents {
         while let Some(entry) = self.returned.pop() {
             services.unload(self.queue, &entry);
         }
-        self.lanes.into_iter().chain(self.held.map(|lane| *lane)).for_each(|lane| lane.destroy(services));
+        self.lanes
+            .into_iter()
+            .chain(self.held.map(|lane| *lane))
+            .for_each(|lane| lane.destroy(services));
     }
 
     /// For each lane, the sequence below which all has been delivered.

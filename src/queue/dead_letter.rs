@@ -30,8 +30,16 @@ impl Reason {
 impl Queue {
     /// Republishes the message, if the queue has a dead-letter exchange. `source` is settled once
     /// the copies are safe, so a crash between the two repeats the message rather than lose it.
-    pub fn dead_letter(&mut self, message: &Message, reason: Reason, source: Option<Stored>, context: &mut Context) {
-        let Some(exchange) = &self.settings.dead_letter_exchange else { return context.settle(source) };
+    pub fn dead_letter(
+        &mut self,
+        message: &Message,
+        reason: Reason,
+        source: Option<Stored>,
+        context: &mut Context,
+    ) {
+        let Some(exchange) = &self.settings.dead_letter_exchange else {
+            return context.settle(source);
+        };
         self.counters.dead_lettered += 1;
         context.totals.dead_lettered += 1;
         let (view, queue) = (message.view(), &*self.definition.name);
@@ -45,9 +53,25 @@ impl Queue {
             }
             None => view.envelope().routing_key,
         };
-        let envelope = Envelope { exchange: exchange.as_bytes(), routing_key, published_at: context.now, ..view.envelope() };
-        let letter = rewrite(envelope, Properties { expiration: None, ..view.properties() }, &changes, view.body());
-        context.forward(&self.definition.vhost, &letter, false, &visited, Afterwards::settle(source));
+        let envelope = Envelope {
+            exchange: exchange.as_bytes(),
+            routing_key,
+            published_at: context.now,
+            ..view.envelope()
+        };
+        let letter = rewrite(
+            envelope,
+            Properties { expiration: None, ..view.properties() },
+            &changes,
+            view.body(),
+        );
+        context.forward(
+            &self.definition.vhost,
+            &letter,
+            false,
+            &visited,
+            Afterwards::settle(source),
+        );
     }
 }
 
@@ -57,9 +81,14 @@ fn text(bytes: &[u8]) -> Value {
 
 /// The `x-death` entries, newest first: one for each pair of queue and reason.
 fn deaths_after(message: MessageView, queue: &str, reason: Reason, now: Time) -> Vec<Table> {
-    let earlier = message.headers().get("x-death").and_then(|deaths| deaths.elements()).into_iter().flatten();
-    let mut deaths: Vec<Table> = earlier.filter(|death| death.tag == b'F').map(|death| RawTable(death.bytes).into()).collect();
-    let is_repeat = |death: &Table| field(death, "queue") == queue && field(death, "reason") == reason.as_str();
+    let earlier =
+        message.headers().get("x-death").and_then(|deaths| deaths.elements()).into_iter().flatten();
+    let mut deaths: Vec<Table> = earlier
+        .filter(|death| death.tag == b'F')
+        .map(|death| RawTable(death.bytes).into())
+        .collect();
+    let is_repeat =
+        |death: &Table| field(death, "queue") == queue && field(death, "reason") == reason.as_str();
     let mut death = match deaths.iter().position(is_repeat) {
         Some(position) => deaths.remove(position),
         None => first_death(message, queue, reason, now),
@@ -72,8 +101,11 @@ fn deaths_after(message: MessageView, queue: &str, reason: Reason, now: Time) ->
 }
 
 fn first_death(message: MessageView, queue: &str, reason: Reason, now: Time) -> Table {
-    let copied_to = message.headers().get("CC").and_then(|keys| keys.elements()).into_iter().flatten();
-    let keys = [message.envelope().routing_key].into_iter().chain(copied_to.filter_map(|key| key.as_string()));
+    let copied_to =
+        message.headers().get("CC").and_then(|keys| keys.elements()).into_iter().flatten();
+    let keys = [message.envelope().routing_key]
+        .into_iter()
+        .chain(copied_to.filter_map(|key| key.as_string()));
     let mut death = Table::from([
         ("count", 0.into()),
         ("reason", reason.as_str().into()),
@@ -95,28 +127,55 @@ fn field<'t>(death: &'t Table, name: &str) -> &'t str {
 /// The queues that the message has left since a client last rejected it. Going back to one of
 /// them would be a loop that nobody takes part in.
 fn queues_on_cycle(deaths: &[Table]) -> Vec<String> {
-    let automatic = deaths.iter().take_while(|death| field(death, "reason") != Reason::Rejected.as_str());
+    let automatic =
+        deaths.iter().take_while(|death| field(death, "reason") != Reason::Rejected.as_str());
     automatic.map(|death| field(death, "queue").to_owned()).collect()
 }
 
-fn death_headers(message: MessageView, queue: &str, reason: Reason, deaths: Vec<Table>) -> Vec<(&'static str, Option<Value>)> {
-    let facts = || [text(message.envelope().exchange), queue.into(), reason.as_str().into()].map(Some);
-    let mut changes = vec![("x-death", Some(Value::Array(deaths.into_iter().map(Value::Table).collect())))];
+fn death_headers(
+    message: MessageView,
+    queue: &str,
+    reason: Reason,
+    deaths: Vec<Table>,
+) -> Vec<(&'static str, Option<Value>)> {
+    let facts =
+        || [text(message.envelope().exchange), queue.into(), reason.as_str().into()].map(Some);
+    let mut changes =
+        vec![("x-death", Some(Value::Array(deaths.into_iter().map(Value::Table).collect())))];
     if message.headers().get("x-first-death-queue").is_none() {
-        changes.extend(["x-first-death-exchange", "x-first-death-queue", "x-first-death-reason"].into_iter().zip(facts()));
+        changes.extend(
+            ["x-first-death-exchange", "x-first-death-queue", "x-first-death-reason"]
+                .into_iter()
+                .zip(facts()),
+        );
     }
-    changes.extend(["x-last-death-exchange", "x-last-death-queue", "x-last-death-reason"].into_iter().zip(facts()));
+    changes.extend(
+        ["x-last-death-exchange", "x-last-death-queue", "x-last-death-reason"]
+            .into_iter()
+            .zip(facts()),
+    );
     changes
 }
 
 pub fn with_delivery_count(message: &Message, count: u32) -> Message {
     let view = message.view();
-    rewrite(view.envelope(), view.properties(), &[("x-delivery-count", Some(i64::from(count).into()))], view.body())
+    rewrite(
+        view.envelope(),
+        view.properties(),
+        &[("x-delivery-count", Some(i64::from(count).into()))],
+        view.body(),
+    )
 }
 
 /// A message with these properties, after `changes` to their headers.
-pub fn rewrite(envelope: Envelope, properties: Properties, changes: &[(&str, Option<Value>)], body: &[u8]) -> Message {
+pub fn rewrite(
+    envelope: Envelope,
+    properties: Properties,
+    changes: &[(&str, Option<Value>)],
+    body: &[u8],
+) -> Message {
     let headers = properties.headers.unwrap_or_default().with(changes);
     let properties = Properties { headers: Some(RawTable(&headers)), ..properties };
-    Envelope { properties: &properties.encode(), traits: Traits::of(&properties), ..envelope }.seal(body)
+    Envelope { properties: &properties.encode(), traits: Traits::of(&properties), ..envelope }
+        .seal(body)
 }

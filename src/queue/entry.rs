@@ -43,7 +43,9 @@ impl Entry {
     #[inline]
     pub fn expires_at(&self, settings: &QueueSettings) -> Time {
         let message = self.message.view();
-        let after = |time_to_live: Option<_>| time_to_live.map_or(Time::NEVER, |time| message.published_at() + time);
+        let after = |time_to_live: Option<_>| {
+            time_to_live.map_or(Time::NEVER, |time| message.published_at() + time)
+        };
         after(message.expiration()).min(after(settings.message_ttl))
     }
 }

@@ -5,15 +5,15 @@
 
 use std::collections::VecDeque;
 
+use super::Queues;
 use super::answers::Sender;
 use super::dead_letter::rewrite;
 use super::entry::{Entry, Stored};
 use super::intake::Admission;
 use super::services::Context;
 use super::state::Queue;
-use super::Queues;
 use crate::base::{QueueAddress, QueueId};
-use crate::mail::{Surroundings, Creditor, Publisher, Receipt};
+use crate::mail::{Creditor, Publisher, Receipt, Surroundings};
 use crate::message::{Envelope, Message};
 use crate::store::Log;
 use crate::topology::{Publication, Router, deduplication_key, delay_of};
@@ -24,8 +24,15 @@ pub enum Afterwards {
     Nothing,
     Settle(Stored),
     /// Only now may the key be stored: a crash must not leave a key without its message.
-    Remember { queue: QueueId, key: Message },
-    Confirm { sender: Sender, accepted: bool, needs_sync: bool },
+    Remember {
+        queue: QueueId,
+        key: Message,
+    },
+    Confirm {
+        sender: Sender,
+        accepted: bool,
+        needs_sync: bool,
+    },
 }
 
 impl Afterwards {
@@ -79,13 +86,21 @@ impl Forwarder {
 
     /// Confirms a publish once everything forwarded so far is safe.
     pub fn confirm_afterwards(&mut self, sender: Option<Sender>, accepted: bool, needs_sync: bool) {
-        self.pending.extend(sender.map(|sender| (0, Afterwards::Confirm { sender, accepted, needs_sync })));
+        self.pending
+            .extend(sender.map(|sender| (0, Afterwards::Confirm { sender, accepted, needs_sync })));
     }
 }
 
 impl Context<'_> {
     /// Routes a message by its envelope, to any queue but those named in `avoid`.
-    pub fn forward(&mut self, vhost: &str, message: &Message, released: bool, avoid: &[String], afterwards: Afterwards) {
+    pub fn forward(
+        &mut self,
+        vhost: &str,
+        message: &Message,
+        released: bool,
+        avoid: &[String],
+        afterwards: Afterwards,
+    ) {
         let (topology, view) = (self.topology, message.view());
         self.strain.forwarder = true;
         let (forwarder, post) = self.forwarder_and_post();
@@ -93,15 +108,22 @@ impl Context<'_> {
         if let Some(vhost) = topology.vhost(vhost)
             && let Some(exchange) = vhost.exchange(view.envelope().exchange)
         {
-            let publication = Publication { routing_key: view.envelope().routing_key, properties: &view.properties(), released };
+            let publication = Publication {
+                routing_key: view.envelope().routing_key,
+                properties: &view.properties(),
+                released,
+            };
             let is_avoided = |queue: &QueueAddress| {
-                avoid.iter().any(|name| vhost.queue(name.as_bytes()).is_some_and(|avoided| avoided.address == *queue))
+                avoid.iter().any(|name| {
+                    vhost.queue(name.as_bytes()).is_some_and(|avoided| avoided.address == *queue)
+                })
             };
             let route = forwarder.router.route(vhost, exchange, &publication);
             forwarder.queues.extend(route.queues.iter().filter(|queue| !is_avoided(queue)));
         }
         let number = forwarder.first_pending + forwarder.pending.len() as u64;
-        let receipt = (!matches!(afterwards, Afterwards::Nothing)).then_some(Receipt { publisher: Publisher::Queues, number });
+        let receipt = (!matches!(afterwards, Afterwards::Nothing))
+            .then_some(Receipt { publisher: Publisher::Queues, number });
         let (shards, credit) = post.publish(&forwarder.queues, message, receipt);
         post.request_credit(Creditor::Queues);
         forwarder.credit_used += credit;
@@ -111,7 +133,9 @@ impl Context<'_> {
 
 impl Queues {
     pub(super) fn finish_forwards(&mut self, around: &mut Surroundings) {
-        while let Some((_, afterwards)) = self.services.forwarder.pending.pop_front_if(|(shards, _)| *shards == 0) {
+        while let Some((_, afterwards)) =
+            self.services.forwarder.pending.pop_front_if(|(shards, _)| *shards == 0)
+        {
             self.services.forwarder.first_pending += 1;
             match afterwards {
                 Afterwards::Nothing => {}
@@ -129,9 +153,19 @@ impl Queues {
 
 impl Queue {
     /// Sends a message on from the exchange that this hidden queue belongs to.
-    fn release(&self, message: &Message, changes: &[(&str, Option<Value>)], afterwards: Afterwards, context: &mut Context) {
+    fn release(
+        &self,
+        message: &Message,
+        changes: &[(&str, Option<Value>)],
+        afterwards: Afterwards,
+        context: &mut Context,
+    ) {
         let view = message.view();
-        let envelope = Envelope { exchange: self.definition.name.as_bytes(), published_at: context.now, ..view.envelope() };
+        let envelope = Envelope {
+            exchange: self.definition.name.as_bytes(),
+            published_at: context.now,
+            ..view.envelope()
+        };
         let message = rewrite(envelope, view.properties(), changes, view.body());
         context.forward(&self.definition.vhost, &message, true, &[], afterwards);
     }
@@ -139,8 +173,14 @@ impl Queue {
     /// The plugin negates `x-delay`, so that the message is not delayed again.
     pub fn release_delayed(&mut self, entry: Entry, context: &mut Context) {
         let source = self.remove(&entry, context);
-        let waited = delay_of(entry.message.view().headers()).unwrap_or_default().as_millis() as i64;
-        self.release(&entry.message, &[("x-delay", Some((-waited).into()))], Afterwards::settle(source), context);
+        let waited =
+            delay_of(entry.message.view().headers()).unwrap_or_default().as_millis() as i64;
+        self.release(
+            &entry.message,
+            &[("x-delay", Some((-waited).into()))],
+            Afterwards::settle(source),
+            context,
+        );
     }
 
     /// A deduplication exchange's cache is a queue of keys, with a length limit and a time to live.
@@ -149,12 +189,22 @@ impl Queue {
         let afterwards = match self.fingerprint(view) {
             Some(fingerprint) if !self.fingerprints.insert(fingerprint) => return,
             Some(_) => {
-                let own_ttl = view.headers().get("x-cache-ttl").and_then(|ttl| Value::from(ttl).as_integer());
+                let own_ttl =
+                    view.headers().get("x-cache-ttl").and_then(|ttl| Value::from(ttl).as_integer());
                 let expiration = own_ttl.filter(|ttl| *ttl >= 0).map(|ttl| ttl.to_string());
-                let properties = Properties { expiration: expiration.as_deref().map(str::as_bytes), ..Default::default() };
-                let header = [("x-deduplication-header", deduplication_key(view.headers()).map(Value::from))];
+                let properties = Properties {
+                    expiration: expiration.as_deref().map(str::as_bytes),
+                    ..Default::default()
+                };
+                let header = [(
+                    "x-deduplication-header",
+                    deduplication_key(view.headers()).map(Value::from),
+                )];
                 let envelope = Envelope { exchange: b"", routing_key: b"", ..view.envelope() };
-                Afterwards::Remember { queue: self.id, key: rewrite(envelope, properties, &header, b"") }
+                Afterwards::Remember {
+                    queue: self.id,
+                    key: rewrite(envelope, properties, &header, b""),
+                }
             }
             None => Afterwards::Nothing,
         };

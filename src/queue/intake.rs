@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
+use super::Queues;
 use super::answers::Sender;
 use super::contents::HELD_LANE;
 use super::dead_letter::Reason;
 use super::entry::Entry;
 use super::services::Context;
 use super::state::Queue;
-use super::Queues;
-use crate::mail::Surroundings;
 use crate::base::{QueueId, Time};
+use crate::mail::Surroundings;
 use crate::message::Message;
 use crate::store::{Log, Note, Target};
 use crate::topology::{Overflow, QueueRole, delay_of};
@@ -28,7 +28,13 @@ pub enum Admission {
 
 impl Queues {
     #[inline]
-    pub(super) fn publish(&mut self, ids: &[QueueId], message: Message, sender: Option<Sender>, around: &mut Surroundings) {
+    pub(super) fn publish(
+        &mut self,
+        ids: &[QueueId],
+        message: Message,
+        sender: Option<Sender>,
+        around: &mut Surroundings,
+    ) {
         let context = &mut self.services.lend(around);
         let (mut accepted, mut needs_sync, mut passed_on) = (true, false, false);
         for id in ids {
@@ -38,10 +44,13 @@ impl Queues {
                 passed_on = true;
                 continue;
             }
-            let is_durable = queue.is_stored && (message.view().is_persistent() || queue.settings.quorum);
+            let is_durable =
+                queue.is_stored && (message.view().is_persistent() || queue.settings.quorum);
             match queue.admit(&message, context) {
                 Admission::Accepted(target) if is_durable => context.targets.push(target),
-                Admission::Accepted(target) => queue.enqueue(target, message.clone(), None, context),
+                Admission::Accepted(target) => {
+                    queue.enqueue(target, message.clone(), None, context)
+                }
                 // The original may not be synced yet.
                 Admission::Duplicate => needs_sync |= is_durable,
                 Admission::Full => accepted = false,
@@ -52,7 +61,8 @@ impl Queues {
             context.durable.append(&targets, message.view());
             (needs_sync, context.strain.log) = (true, true);
             for target in targets.drain(..) {
-                let queue = self.queues.get_mut(&target.lane.queue).expect("it admitted the message");
+                let queue =
+                    self.queues.get_mut(&target.lane.queue).expect("it admitted the message");
                 queue.enqueue(target, message.clone(), Some(Log::Durable), context);
             }
             context.targets = targets;
@@ -71,7 +81,10 @@ impl Queue {
     #[inline]
     pub fn admit(&mut self, message: &Message, context: &mut Context) -> Admission {
         let view = message.view();
-        if self.has_rules && self.settings.overflow != Overflow::DropHead && self.would_overflow(view.body().len()) {
+        if self.has_rules
+            && self.settings.overflow != Overflow::DropHead
+            && self.would_overflow(view.body().len())
+        {
             if self.settings.overflow == Overflow::RejectPublishDlx {
                 self.dead_letter(message, Reason::MaxLength, None, context);
             }
@@ -107,14 +120,24 @@ impl Queue {
 
     pub fn exceeds_limits(&self, more: u64, more_bytes: u64) -> bool {
         self.settings.max_length.is_some_and(|limit| self.contents.ready() + more > limit)
-            || self.settings.max_length_bytes.is_some_and(|limit| self.contents.ready_body_bytes() + more_bytes > limit)
+            || self
+                .settings
+                .max_length_bytes
+                .is_some_and(|limit| self.contents.ready_body_bytes() + more_bytes > limit)
     }
 
     /// Puts a message in its place, or straight into a consumer's hands, and acts on that.
     #[inline]
-    pub fn enqueue(&mut self, target: Target, message: Message, log: Option<Log>, context: &mut Context) {
+    pub fn enqueue(
+        &mut self,
+        target: Target,
+        message: Message,
+        log: Option<Log>,
+        context: &mut Context,
+    ) {
         let Target { lane: key, sequence, note } = target;
-        let entry = Entry { message, sequence, deliveries: 0, lane: key.lane, log, redelivered: false };
+        let entry =
+            Entry { message, sequence, deliveries: 0, lane: key.lane, log, redelivered: false };
         context.memory.used_bytes += entry.footprint();
         if self.contents.next_source(false).is_none()
             && !context.is_stopping
@@ -127,7 +150,11 @@ impl Queue {
             }
             return;
         }
-        self.wait_in_lane(entry, note.map(|note| note.deadline).filter(|deadline| *deadline != Time(0)), context);
+        self.wait_in_lane(
+            entry,
+            note.map(|note| note.deadline).filter(|deadline| *deadline != Time(0)),
+            context,
+        );
         self.advance(context);
     }
 
@@ -138,8 +165,12 @@ impl Queue {
         let lane = self.contents.lane(entry.lane, context);
         let resident = entry.log.is_none()
             || match deadline.filter(|_| entry.lane == HELD_LANE) {
-                Some(due) => due < context.now + SOON && context.memory.allows_window(lane.resident_bytes()),
-                None => (is_wanted || context.memory.is_plentiful()) && lane.window_has_room(context),
+                Some(due) => {
+                    due < context.now + SOON && context.memory.allows_window(lane.resident_bytes())
+                }
+                None => {
+                    (is_wanted || context.memory.is_plentiful()) && lane.window_has_room(context)
+                }
             };
         context.strain.memory |= entry.log.is_none();
         lane.push(entry, deadline, resident, context);

@@ -79,12 +79,19 @@ impl Lane {
     /// Whether a stored message that joins now would be reached without reading the disk.
     #[inline]
     pub fn window_has_room(&self, services: &Services) -> bool {
-        self.unloaded[Log::Durable as usize] == NOTHING && services.memory.allows_window(self.window_bytes)
+        self.unloaded[Log::Durable as usize] == NOTHING
+            && services.memory.allows_window(self.window_bytes)
     }
 
     /// Adds the entry with the last sequence taken. Only a stored one can be left out of RAM.
     #[inline]
-    pub fn push(&mut self, entry: Entry, deadline: Option<Time>, resident: bool, services: &mut Services) {
+    pub fn push(
+        &mut self,
+        entry: Entry,
+        deadline: Option<Time>,
+        resident: bool,
+        services: &mut Services,
+    ) {
         self.count += 1;
         self.body_bytes += u64::from(entry.body_bytes());
         if let Some(deadline) = deadline {
@@ -151,7 +158,9 @@ impl Lane {
         let is_blocked = self.head().is_none();
         let is_low = self.window_bytes < 2 * bytes && !services.memory.is_tight();
         let next = self.unloaded[0].min(self.unloaded[1]);
-        let log = LOGS.into_iter().find(|&log| self.unloaded[log as usize] == next && !self.loading[log as usize])?;
+        let log = LOGS
+            .into_iter()
+            .find(|&log| self.unloaded[log as usize] == next && !self.loading[log as usize])?;
         if !is_blocked && !is_low {
             return None;
         }
@@ -169,13 +178,17 @@ impl Lane {
                 services.memory.loads_in_flight -= 1;
                 *sequence == self.unloaded[log as usize]
             }
-            Selection::Only(sequences) => self.batch.as_ref().is_some_and(|batch| batch.on_disk == *sequences),
+            Selection::Only(sequences) => {
+                self.batch.as_ref().is_some_and(|batch| batch.on_disk == *sequences)
+            }
         };
         let (mut entries, mut lost) = (Vec::with_capacity(loaded.entries.len()), Vec::new());
         let in_order = matches!(loaded.selection, Selection::From { .. });
         for found in loaded.entries.iter().filter(|_| is_current) {
-            let message = (!found.damaged).then(|| loaded.messages.pop().expect("a message per intact entry"));
-            let is_known = self.taken.contains(found.sequence) || found.damaged && self.window.contains(found.sequence);
+            let message = (!found.damaged)
+                .then(|| loaded.messages.pop().expect("a message per intact entry"));
+            let is_known = self.taken.contains(found.sequence)
+                || found.damaged && self.window.contains(found.sequence);
             if in_order && is_known {
                 continue;
             }
@@ -188,15 +201,24 @@ impl Lane {
                 continue;
             };
             let redelivered = deliveries > 0 || sequence < self.delivered_below;
-            let entry = Entry { message: message.into_message(), sequence, deliveries, lane: self.key.lane, log: Some(log), redelivered };
+            let entry = Entry {
+                message: message.into_message(),
+                sequence,
+                deliveries,
+                lane: self.key.lane,
+                log: Some(log),
+                redelivered,
+            };
             entries.push((sequence, entry));
         }
         let bytes: usize = entries.iter().map(|(_, entry)| entry.footprint()).sum();
         if is_current && in_order {
-            let added = bytes - self.window.merge(entries).iter().map(Entry::footprint).sum::<usize>();
+            let added =
+                bytes - self.window.merge(entries).iter().map(Entry::footprint).sum::<usize>();
             self.window_bytes += added;
             services.memory.used_bytes += added;
-            self.unloaded[log as usize] = services.log(log).first_from(self.key, loaded.end).unwrap_or(NOTHING);
+            self.unloaded[log as usize] =
+                services.log(log).first_from(self.key, loaded.end).unwrap_or(NOTHING);
             self.taken.insert(0..self.cursor);
             self.recount_if_empty();
         } else if let Some(batch) = self.batch.as_mut().filter(|_| is_current) {
@@ -229,7 +251,11 @@ impl Lane {
     pub fn start_due(&mut self, now: Time, services: &mut Services) -> Vec<Loaded> {
         let mut batch = Box::<DueBatch>::default();
         for _ in 0..DUE_PER_BATCH {
-            let Some(&Reverse((_, sequence))) = self.deadlines.peek().filter(|Reverse((at, _))| *at <= now) else { break };
+            let Some(&Reverse((_, sequence))) =
+                self.deadlines.peek().filter(|Reverse((at, _))| *at <= now)
+            else {
+                break;
+            };
             self.deadlines.pop();
             if sequence < self.cursor || self.taken.contains(sequence) {
                 continue;
@@ -254,7 +280,9 @@ impl Lane {
         }
         batch.on_disk.sort_unstable();
         let mut loaded = Vec::new();
-        for log in LOGS.into_iter().filter(|&log| batch.on_disk.last().is_some_and(|last| *last >= self.unloaded[log as usize])) {
+        for log in LOGS.into_iter().filter(|&log| {
+            batch.on_disk.last().is_some_and(|last| *last >= self.unloaded[log as usize])
+        }) {
             batch.loads_left += 1;
             loaded.extend(services.log(log).load(self.key, Selection::Only(batch.on_disk.clone())));
         }
@@ -264,8 +292,11 @@ impl Lane {
 
     /// The messages that `start_due` chose, once all have been read.
     pub fn finish_due(&mut self) -> Vec<Entry> {
-        let Some(mut batch) = self.batch.take_if(|batch| batch.loads_left == 0) else { return Vec::new() };
-        let entries: Vec<_> = batch.order.iter().filter_map(|sequence| batch.entries.remove(sequence)).collect();
+        let Some(mut batch) = self.batch.take_if(|batch| batch.loads_left == 0) else {
+            return Vec::new();
+        };
+        let entries: Vec<_> =
+            batch.order.iter().filter_map(|sequence| batch.entries.remove(sequence)).collect();
         entries.iter().for_each(|entry| self.uncount(entry.body_bytes()));
         entries
     }
@@ -277,8 +308,13 @@ impl Lane {
             && let Some((sequence, entry)) = self.window.pop_first()
         {
             if entry.log.is_none() {
-                let note = (entry.deliveries > 0).then(|| crate::store::Note { deliveries: entry.deliveries, ..Default::default() });
-                services.spill.append(&[Target { lane: self.key, sequence, note }], entry.message.view());
+                let note = (entry.deliveries > 0).then(|| crate::store::Note {
+                    deliveries: entry.deliveries,
+                    ..Default::default()
+                });
+                services
+                    .spill
+                    .append(&[Target { lane: self.key, sequence, note }], entry.message.view());
             }
             freed += entry.footprint();
             self.leave_on_disk(entry.log.unwrap_or(Log::Spill), &entry, services);
@@ -295,7 +331,8 @@ impl Lane {
             services.durable.purge(self.key, sequences.clone());
             services.spill.purge(self.key, sequences);
         }
-        services.memory.used_bytes -= self.window_bytes + batch.entries.values().map(Entry::footprint).sum::<usize>();
+        services.memory.used_bytes -=
+            self.window_bytes + batch.entries.values().map(Entry::footprint).sum::<usize>();
         let purged = self.count;
         let Self { key, next_sequence, loading, .. } = *self;
         *self = Self { next_sequence, cursor: next_sequence, loading, ..Self::new(key, services) };

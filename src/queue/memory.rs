@@ -52,13 +52,16 @@ impl Memory {
     #[inline]
     pub fn allows_unacked(&self, held_bytes: usize) -> bool {
         self.used_bytes <= self.budget_bytes
-            || held_bytes < self.budget_bytes / if self.used_bytes < self.budget_bytes * 5 / 4 { 16 } else { 1024 }
+            || held_bytes
+                < self.budget_bytes
+                    / if self.used_bytes < self.budget_bytes * 5 / 4 { 16 } else { 1024 }
     }
 
     /// How much one lane reads from disk at a time: less when many do so at once.
     pub fn load_bytes(&self) -> usize {
         let room = (self.budget_bytes / 2).saturating_sub(self.used_bytes);
-        (room / 16 / (self.loads_in_flight + 1)).clamp(self.budget_bytes.min(16 << 20) / 1024 + 1, 256 << 10)
+        (room / 16 / (self.loads_in_flight + 1))
+            .clamp(self.budget_bytes.min(16 << 20) / 1024 + 1, 256 << 10)
     }
 }
 

@@ -48,15 +48,23 @@ struct Agenda {
 }
 
 impl Queues {
-    pub fn new(shard: ShardId, logs: ShardLogs, topology: &Topology, memory_bytes: usize, now: Time) -> Self {
+    pub fn new(
+        shard: ShardId,
+        logs: ShardLogs,
+        topology: &Topology,
+        memory_bytes: usize,
+        now: Time,
+    ) -> Self {
         let ShardLogs { durable, spill, lanes } = logs;
         let services = Services::new(durable, spill, memory_bytes);
-        let mut queues = Self { queues: Map::default(), next_new_id: topology.next_queue_id(), services };
+        let mut queues =
+            Self { queues: Map::default(), next_new_id: topology.next_queue_id(), services };
         for definition in topology.all_queues().filter(|queue| queue.address.shard == shard) {
             queues.create(definition, now);
         }
         for lane in lanes {
-            let queue = queues.queues.get_mut(&lane.key.queue).expect("only existing queues are recovered");
+            let queue =
+                queues.queues.get_mut(&lane.key.queue).expect("only existing queues are recovered");
             queue.recover(lane, &mut queues.services);
         }
         queues
@@ -87,7 +95,12 @@ impl Queues {
 
     /// Changes a queue, if it exists, and lets it act on the change.
     #[inline]
-    fn with_queue<T>(&mut self, id: QueueId, around: &mut Surroundings, change: impl FnOnce(&mut Queue, &mut Context) -> T) -> Option<T> {
+    fn with_queue<T>(
+        &mut self,
+        id: QueueId,
+        around: &mut Surroundings,
+        change: impl FnOnce(&mut Queue, &mut Context) -> T,
+    ) -> Option<T> {
         let queue = self.queues.get_mut(&id)?;
         let context = &mut self.services.lend(around);
         let result = change(queue, context);
@@ -99,31 +112,56 @@ impl Queues {
     }
 
     #[inline]
-    pub fn handle_letter(&mut self, from: ShardId, letter: ToQueues, enclosures: &mut Enclosures, around: &mut Surroundings) {
+    pub fn handle_letter(
+        &mut self,
+        from: ShardId,
+        letter: ToQueues,
+        enclosures: &mut Enclosures,
+        around: &mut Surroundings,
+    ) {
         let id = |key| ConsumerId { shard: from, key };
         match letter {
             ToQueues::Publish { queues, receipt } => {
                 let queues = enclosures.queues(queues);
-                self.publish(queues, enclosures.message().into_message(), receipt.map(|receipt| (from, receipt)), around);
+                self.publish(
+                    queues,
+                    enclosures.message().into_message(),
+                    receipt.map(|receipt| (from, receipt)),
+                    around,
+                );
             }
-            ToQueues::Credit { creditor, bytes } => self.services.return_credit(from, creditor, bytes, around.post),
+            ToQueues::Credit { creditor, bytes } => {
+                self.services.return_credit(from, creditor, bytes, around.post)
+            }
             ToQueues::Settle { queue, consumer, first_ticket, count, outcome } => {
                 let tickets = first_ticket..first_ticket + u64::from(count);
-                self.with_queue(queue, around, |queue, context| queue.settle(id(consumer), tickets, outcome, context));
+                self.with_queue(queue, around, |queue, context| {
+                    queue.settle(id(consumer), tickets, outcome, context)
+                });
             }
             ToQueues::Window { queue, consumer, bytes } => {
-                self.with_queue(queue, around, |queue, _| queue.consumers.widen(id(consumer), bytes));
+                self.with_queue(queue, around, |queue, _| {
+                    queue.consumers.widen(id(consumer), bytes)
+                });
             }
             ToQueues::Resume { queue, consumer } => {
                 self.with_queue(queue, around, |queue, _| queue.consumers.resume(id(consumer)));
-                if !self.queues.get(&queue).is_some_and(|queue| queue.consumers.is_starved(id(consumer))) {
+                if !self
+                    .queues
+                    .get(&queue)
+                    .is_some_and(|queue| queue.consumers.is_starved(id(consumer)))
+                {
                     around.post.to_sessions(from, ToSessions::Sated { consumer });
                 }
             }
             ToQueues::SetPrefetch { queue, consumer, prefetch, shared } => {
-                self.with_queue(queue, around, |queue, _| queue.consumers.set_prefetch(id(consumer), prefetch, shared));
+                self.with_queue(queue, around, |queue, _| {
+                    queue.consumers.set_prefetch(id(consumer), prefetch, shared)
+                });
             }
-            ToQueues::Request { channel, request } => self.handle_request((from, channel), *request, around),
+            ToQueues::Request { channel, request } => {
+                self.handle_request((from, channel), *request, around)
+            }
             ToQueues::Confirm { first, count } => self.services.forwarder.confirm(first, count),
             ToQueues::CreditReturned { bytes } => self.services.forwarder.credit_returned(bytes),
         }
@@ -132,7 +170,9 @@ impl Queues {
     pub fn handle_job(&mut self, job: Job, around: &mut Surroundings) {
         match self.services.log(job.log).handle_job(job, around.now) {
             Finished::Load(loaded) => {
-                self.with_queue(loaded.lane.queue, around, |queue, context| queue.handle_loaded(loaded, context));
+                self.with_queue(loaded.lane.queue, around, |queue, context| {
+                    queue.handle_loaded(loaded, context)
+                });
             }
             Finished::Synced { took, bytes } => self.services.finish_sync(took, bytes, around.post),
             Finished::Other => {}
@@ -186,7 +226,9 @@ impl Queues {
     }
 
     pub fn close(&mut self) {
-        self.services.durable.close(self.queues.values().flat_map(|queue| queue.contents.cursors()));
+        self.services
+            .durable
+            .close(self.queues.values().flat_map(|queue| queue.contents.cursors()));
     }
 
     pub fn is_closed(&self) -> bool {

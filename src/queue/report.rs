@@ -75,13 +75,22 @@ impl Queues {
             held: contents.held_count(),
             consumers: consumers.count(),
             active_consumer: consumers.active().filter(|_| consumers.single_active),
-            memory_bytes: windows + consumers.by_id.values().map(|consumer| consumer.unacked_footprint).sum::<usize>(),
+            memory_bytes: windows
+                + consumers
+                    .by_id
+                    .values()
+                    .map(|consumer| consumer.unacked_footprint)
+                    .sum::<usize>(),
             counters: queue.counters,
         })
     }
 
     /// Of delivery to ack, of sync time, and of bytes per sync.
     pub fn histograms(&self) -> [&Histogram; 3] {
-        [self.services.delivery_to_ack.histogram(), &self.services.sync, &self.services.sync_batch_bytes]
+        [
+            self.services.delivery_to_ack.histogram(),
+            &self.services.sync,
+            &self.services.sync_batch_bytes,
+        ]
     }
 }

@@ -1,34 +1,51 @@
 //! Answers to what channels ask of queues.
 
+use super::Queues;
 use super::advance::Head;
 use super::answers::{Answer, Asker};
 use super::services::Context;
 use super::state::Queue;
-use super::Queues;
 use crate::base::QueueId;
-use crate::mail::{Surroundings, ConsumerId, ConsumerKey, Reply, Request, Subscription, ToControl};
+use crate::mail::{ConsumerId, ConsumerKey, Reply, Request, Subscription, Surroundings, ToControl};
 use crate::topology::Command;
 use crate::wire::ReplyCode;
 
 impl Queues {
-    pub(super) fn handle_request(&mut self, asker: Asker, request: Request, around: &mut Surroundings) {
+    pub(super) fn handle_request(
+        &mut self,
+        asker: Asker,
+        request: Request,
+        around: &mut Surroundings,
+    ) {
         let id = |key| ConsumerId { shard: asker.0, key };
         let (queue, reply) = match request {
             Request::Barrier { durable } => {
-                return self.services.lend(around).answer(Answer::Reply(asker, Reply::Done), durable);
+                return self
+                    .services
+                    .lend(around)
+                    .answer(Answer::Reply(asker, Reply::Done), durable);
             }
-            Request::Count { queue, .. } | Request::Consume { queue, .. } | Request::Get { queue, .. } | Request::Purge { queue } => {
-                match self.with_queue(queue, around, |queue, _| queue.waiting.push_back((asker, request))) {
+            Request::Count { queue, .. }
+            | Request::Consume { queue, .. }
+            | Request::Get { queue, .. }
+            | Request::Purge { queue } => {
+                match self
+                    .with_queue(queue, around, |queue, _| queue.waiting.push_back((asker, request)))
+                {
                     Some(()) => return,
                     None => (queue, None),
                 }
             }
-            Request::Cancel { queue, consumer, requeue } => {
-                (queue, self.with_queue(queue, around, |queue, context| queue.cancel(id(consumer), requeue, context)))
-            }
-            Request::Delete { queue, if_unused, if_empty } => {
-                (queue, self.queues.get(&queue).map(|queue| queue.check_delete(if_unused, if_empty)))
-            }
+            Request::Cancel { queue, consumer, requeue } => (
+                queue,
+                self.with_queue(queue, around, |queue, context| {
+                    queue.cancel(id(consumer), requeue, context)
+                }),
+            ),
+            Request::Delete { queue, if_unused, if_empty } => (
+                queue,
+                self.queues.get(&queue).map(|queue| queue.check_delete(if_unused, if_empty)),
+            ),
         };
         if let Some(Reply::Deleted { .. }) = reply {
             self.delete(queue, around);
@@ -39,7 +56,9 @@ impl Queues {
     /// Deletes a queue by this shard's own decision. The topology hears of it afterwards.
     pub(super) fn delete(&mut self, id: QueueId, around: &mut Surroundings) {
         self.remove(id, around);
-        around.post.to_control(ToControl::Execute { command: Command::ForgetQueue(id), reply_to: None });
+        around
+            .post
+            .to_control(ToControl::Execute { command: Command::ForgetQueue(id), reply_to: None });
     }
 }
 
@@ -51,13 +70,20 @@ impl Queue {
             let reply = match request {
                 Request::Count { .. } => {
                     self.used_at = context.now;
-                    Reply::Counts { messages: self.contents.ready(), consumers: self.consumers.count() }
+                    Reply::Counts {
+                        messages: self.contents.ready(),
+                        consumers: self.consumers.count(),
+                    }
                 }
-                Request::Consume { consumer, subscription, .. } => self.subscribe(id(consumer), subscription),
-                Request::Get { consumer, no_ack, .. } => match self.get(asker, consumer, no_ack, drops, context) {
-                    Some(reply) => reply,
-                    None => return self.waiting.push_front((asker, request)),
-                },
+                Request::Consume { consumer, subscription, .. } => {
+                    self.subscribe(id(consumer), subscription)
+                }
+                Request::Get { consumer, no_ack, .. } => {
+                    match self.get(asker, consumer, no_ack, drops, context) {
+                        Some(reply) => reply,
+                        None => return self.waiting.push_front((asker, request)),
+                    }
+                }
                 Request::Purge { .. } => {
                     let reply = Reply::Counts { messages: self.purge(context), consumers: 0 };
                     context.answer(Answer::Reply(asker, reply), self.is_stored);
@@ -70,7 +96,8 @@ impl Queue {
     }
 
     fn subscribe(&mut self, id: ConsumerId, subscription: Subscription) -> Reply {
-        let is_contested = subscription.exclusive && (self.consumers.count() > 0 || self.consumers.single_active);
+        let is_contested =
+            subscription.exclusive && (self.consumers.count() > 0 || self.consumers.single_active);
         if self.consumers.exclusive || is_contested {
             let reason = format!("{} in exclusive use", self.definition.located());
             return Reply::Refused(ReplyCode::AccessRefused.because(reason));
@@ -80,12 +107,20 @@ impl Queue {
     }
 
     /// `None` if the answer has to wait.
-    fn get(&mut self, asker: Asker, key: ConsumerKey, no_ack: bool, drops: &mut u32, context: &mut Context) -> Option<Reply> {
+    fn get(
+        &mut self,
+        asker: Asker,
+        key: ConsumerKey,
+        no_ack: bool,
+        drops: &mut u32,
+        context: &mut Context,
+    ) -> Option<Reply> {
         self.used_at = context.now;
         let id = ConsumerId { shard: asker.0, key };
         let held = self.consumers.by_id.get(&id).map_or(0, |getter| getter.unacked_footprint);
         if !no_ack && !context.memory.allows_unacked(held) {
-            let reason = format!("memory is short, and this channel holds {held} bytes unacknowledged");
+            let reason =
+                format!("memory is short, and this channel holds {held} bytes unacknowledged");
             return Some(Reply::Refused(ReplyCode::PreconditionFailed.because(reason)));
         }
         let source = match self.head(drops, context) {
@@ -103,7 +138,8 @@ impl Queue {
     fn purge(&mut self, context: &mut Context) -> u64 {
         let held = self.consumers.by_id.values().flat_map(|consumer| consumer.unacked.values());
         if self.settings.deduplication {
-            self.fingerprints = held.filter_map(|unacked| self.fingerprint(unacked.entry.message.view())).collect();
+            self.fingerprints =
+                held.filter_map(|unacked| self.fingerprint(unacked.entry.message.view())).collect();
         }
         self.contents.purge(context)
     }
@@ -124,7 +160,12 @@ impl Queue {
     }
 
     fn check_delete(&self, if_unused: bool, if_empty: bool) -> Reply {
-        let refuse = |why| Reply::Refused(ReplyCode::PreconditionFailed.because(format_args!("{} {why}", self.definition.located())));
+        let refuse = |why| {
+            Reply::Refused(
+                ReplyCode::PreconditionFailed
+                    .because(format_args!("{} {why}", self.definition.located())),
+            )
+        };
         if if_empty && self.contents.ready() + self.contents.held_count() > 0 {
             refuse("not empty")
         } else if if_unused && self.consumers.count() > 0 {

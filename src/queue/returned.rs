@@ -47,7 +47,9 @@ impl Returned {
 
     /// The first entry, with the lowest lane that goes before it.
     pub fn first(&self) -> Option<(usize, &Entry)> {
-        self.entries.first_key_value().map(|((lane, _), (entry, _))| (usize::from(lane.0) + 1, entry))
+        self.entries
+            .first_key_value()
+            .map(|((lane, _), (entry, _))| (usize::from(lane.0) + 1, entry))
     }
 
     pub fn pop(&mut self) -> Option<Entry> {

@@ -3,15 +3,15 @@
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
+use super::Agenda;
 use super::answers::{Answer, Answers, Asker, Sender};
 use super::entry::{Entry, Stored};
 use super::forwarder::Forwarder;
 use super::memory::Memory;
 use super::report::QueueCounters;
-use super::Agenda;
 use crate::base::{QueueId, ShardId, Time};
 use crate::latency::{Histogram, Recorder, new_histogram};
-use crate::mail::{Surroundings, Creditor, Post, Reply, ToQueues, ToSessions};
+use crate::mail::{Creditor, Post, Reply, Surroundings, ToQueues, ToSessions};
 use crate::store::{LaneKey, Log, Store, Target};
 use crate::topology::Topology;
 
@@ -149,8 +149,12 @@ impl Services {
     #[inline]
     pub fn answer(&mut self, answer: Answer, post: &mut Post) {
         match answer {
-            Answer::Confirm { sender: (shard, receipt), count, accepted } => post.confirm(shard, receipt, count, accepted),
-            Answer::Reply((shard, channel), reply) => post.to_sessions(shard, ToSessions::Reply { channel, reply: Box::new(reply) }),
+            Answer::Confirm { sender: (shard, receipt), count, accepted } => {
+                post.confirm(shard, receipt, count, accepted)
+            }
+            Answer::Reply((shard, channel), reply) => {
+                post.to_sessions(shard, ToSessions::Reply { channel, reply: Box::new(reply) })
+            }
             Answer::Settle(stored) => self.settle(Some(stored)),
         }
     }
@@ -163,7 +167,13 @@ impl Services {
         }
     }
 
-    pub fn return_credit(&mut self, shard: ShardId, creditor: Creditor, bytes: u32, post: &mut Post) {
+    pub fn return_credit(
+        &mut self,
+        shard: ShardId,
+        creditor: Creditor,
+        bytes: u32,
+        post: &mut Post,
+    ) {
         let mut strain = std::mem::take(&mut self.strain);
         // Forwarders that waited for each other would never go on.
         strain.forwarder &= matches!(creditor, Creditor::Connection(_));
@@ -185,7 +195,9 @@ impl Services {
             return self.withheld.push(credit);
         }
         match creditor {
-            Creditor::Connection(connection) => post.to_sessions(shard, ToSessions::CreditReturned { connection, bytes }),
+            Creditor::Connection(connection) => {
+                post.to_sessions(shard, ToSessions::CreditReturned { connection, bytes })
+            }
             Creditor::Queues => post.to_queues(shard, ToQueues::CreditReturned { bytes }),
         }
     }

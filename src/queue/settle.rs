@@ -14,9 +14,19 @@ use crate::store::{LaneKey, Log, Note, Target};
 
 impl Queue {
     #[inline]
-    pub fn settle(&mut self, id: ConsumerId, tickets: Range<u64>, outcome: Outcome, context: &mut Context) {
+    pub fn settle(
+        &mut self,
+        id: ConsumerId,
+        tickets: Range<u64>,
+        outcome: Outcome,
+        context: &mut Context,
+    ) {
         for ticket in tickets {
-            let Some(unacked) = self.consumers.by_id.get_mut(&id).and_then(|consumer| consumer.release(ticket)) else { continue };
+            let Some(unacked) =
+                self.consumers.by_id.get_mut(&id).and_then(|consumer| consumer.release(ticket))
+            else {
+                continue;
+            };
             match outcome {
                 Outcome::Acked => {
                     context.delivery_to_ack.ends_now(unacked.delivered_at);
@@ -25,14 +35,18 @@ impl Queue {
                     self.forget(unacked.entry, context);
                 }
                 Outcome::Discarded => self.discard(unacked.entry, Reason::Rejected, context),
-                Outcome::Failed | Outcome::Returned => self.requeue(unacked.entry, outcome, context),
+                Outcome::Failed | Outcome::Returned => {
+                    self.requeue(unacked.entry, outcome, context)
+                }
             }
         }
         self.consumers.wake(id);
     }
 
     pub fn requeue_all(&mut self, id: ConsumerId, context: &mut Context) {
-        while let Some((ticket, _)) = self.consumers.by_id.get(&id).and_then(|consumer| consumer.unacked.first()) {
+        while let Some((ticket, _)) =
+            self.consumers.by_id.get(&id).and_then(|consumer| consumer.unacked.first())
+        {
             self.settle(id, ticket..ticket + 1, Outcome::Failed, context);
         }
     }
@@ -66,11 +80,15 @@ impl Queue {
         }
         let expires_at = entry.expires_at(&self.settings);
         self.has_rules |= expires_at != Time::NEVER;
-        if let Some(retry) = self.settings.retry.filter(|retry| retry.applies(outcome == Outcome::Failed)) {
+        if let Some(retry) =
+            self.settings.retry.filter(|retry| retry.applies(outcome == Outcome::Failed))
+        {
             let due = expires_at.min(context.now + retry.delay(entry.deliveries));
             return self.hold_until(entry, due, context);
         }
-        if entry.log == Some(Log::Durable) && (self.settings.quorum || self.settings.retry.is_some()) {
+        if entry.log == Some(Log::Durable)
+            && (self.settings.quorum || self.settings.retry.is_some())
+        {
             let lane = LaneKey { queue: self.id, lane: entry.lane };
             context.durable.count_deliveries(lane, entry.sequence, entry.deliveries);
         }

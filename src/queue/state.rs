@@ -71,8 +71,16 @@ impl Queue {
         self.settings = Arc::clone(&definition.settings);
         self.definition = definition;
         self.consumers.single_active = self.settings.single_active_consumer;
-        let QueueSettings { message_ttl, expires, consumer_timeout, max_length, max_length_bytes, .. } = *self.settings;
-        self.has_rules |= message_ttl.or(expires).or(consumer_timeout).is_some() || max_length.or(max_length_bytes).is_some();
+        let QueueSettings {
+            message_ttl,
+            expires,
+            consumer_timeout,
+            max_length,
+            max_length_bytes,
+            ..
+        } = *self.settings;
+        self.has_rules |= message_ttl.or(expires).or(consumer_timeout).is_some()
+            || max_length.or(max_length_bytes).is_some();
         if consumer_timeout.is_some() {
             self.check_consumers_at = Time(0);
         }
@@ -109,7 +117,8 @@ impl Queue {
     /// What tells a message's duplicates, if this queue drops them.
     #[inline]
     pub fn fingerprint(&self, message: MessageView) -> Option<u128> {
-        let RawValue { tag, bytes } = self.settings.deduplication.then(|| deduplication_key(message.headers()))??;
+        let RawValue { tag, bytes } =
+            self.settings.deduplication.then(|| deduplication_key(message.headers()))??;
         Some(xxh3_128_with_seed(bytes, tag.into()) | 1)
     }
 
@@ -121,7 +130,8 @@ impl Queue {
         for (asker, _) in self.waiting.drain(..) {
             context.reply(asker, Reply::Gone(self.id));
         }
-        context.memory.used_bytes -= self.consumers.by_id.values().map(|consumer| consumer.unacked_footprint).sum::<usize>();
+        context.memory.used_bytes -=
+            self.consumers.by_id.values().map(|consumer| consumer.unacked_footprint).sum::<usize>();
         self.contents.destroy(context);
     }
 }

@@ -17,7 +17,8 @@ pub struct Unacked {
 impl Scope<'_> {
     #[inline(always)]
     pub fn settle(&mut self, tag: u64, multiple: bool, outcome: Outcome) -> Result<()> {
-        let unknown = || ReplyCode::PreconditionFailed.because(format!("unknown delivery tag {tag}"));
+        let unknown =
+            || ReplyCode::PreconditionFailed.because(format!("unknown delivery tag {tag}"));
         if !multiple {
             let unacked = self.channel.unacked.remove(tag).ok_or_else(unknown)?;
             self.settle_one(tag, unacked, outcome);
@@ -45,7 +46,9 @@ impl Scope<'_> {
     pub fn tell_queue(&mut self, unacked: Unacked, outcome: Outcome) {
         let consumer = &mut self.common.consumers[unacked.consumer];
         self.post.settle(consumer.queue, unacked.consumer, unacked.ticket, outcome);
-        if let Some(allowance) = self.channel.qos.allowance.as_ref().filter(|_| consumer.kind == Kind::Subscriber) {
+        if let Some(allowance) =
+            self.channel.qos.allowance.as_ref().filter(|_| consumer.kind == Kind::Subscriber)
+        {
             allowance.give_back(unacked.body_bytes);
         }
         consumer.unacked -= 1;

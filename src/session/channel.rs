@@ -91,19 +91,36 @@ pub struct Scope<'a> {
 
 impl Sessions {
     #[inline]
-    pub(super) fn scope<'a>(&'a mut self, key: ChannelKey, around: &'a mut Surroundings) -> Option<Scope<'a>> {
+    pub(super) fn scope<'a>(
+        &'a mut self,
+        key: ChannelKey,
+        around: &'a mut Surroundings,
+    ) -> Option<Scope<'a>> {
         let channel = self.channels.get_mut(key)?;
         let connection = &mut self.connections[channel.connection];
-        Some(Scope { connection, channel, common: &mut self.common, post: around.post, topology: around.topology, now: around.now })
+        Some(Scope {
+            connection,
+            channel,
+            common: &mut self.common,
+            post: around.post,
+            topology: around.topology,
+            now: around.now,
+        })
     }
 
     /// Lets a channel act, if it exists, and sees to all that follows: errors, held frames,
     /// credit, and its end.
-    pub(super) fn with_channel(&mut self, key: ChannelKey, around: &mut Surroundings, act: impl FnOnce(&mut Scope) -> Result<()>) {
+    pub(super) fn with_channel(
+        &mut self,
+        key: ChannelKey,
+        around: &mut Surroundings,
+        act: impl FnOnce(&mut Scope) -> Result<()>,
+    ) {
         let Some(mut scope) = self.scope(key, around) else { return };
         let acted = act(&mut scope);
         let outcome = scope.absorb(acted).and_then(|()| scope.carry_on());
-        let (connection, is_closed) = (scope.channel.connection, scope.channel.state == State::Closed);
+        let (connection, is_closed) =
+            (scope.channel.connection, scope.channel.state == State::Closed);
         scope.request_credit();
         scope.connection.resume_if_able(scope.common);
         if std::mem::take(&mut scope.connection.has_qos_to_spread) {
@@ -126,7 +143,10 @@ impl<'a> Scope<'a> {
 
     #[inline]
     pub fn vhost(&self) -> Result<&'a Vhost> {
-        let deleted = || ReplyCode::ConnectionForced.because(format!("vhost '{}' is deleted", self.connection.vhost_name));
+        let deleted = || {
+            ReplyCode::ConnectionForced
+                .because(format!("vhost '{}' is deleted", self.connection.vhost_name))
+        };
         self.topology.vhost_by_id(self.connection.vhost).ok_or_else(deleted)
     }
 
@@ -146,7 +166,9 @@ impl<'a> Scope<'a> {
     /// A queue that exists, and is not another connection's.
     pub fn find_queue(&self, name: &str) -> Result<&'a Arc<QueueDefinition>> {
         let vhost = self.vhost()?;
-        let queue = vhost.queue(name.as_bytes()).ok_or_else(|| vhost.locate(Resource::Queue(name)).not_found())?;
+        let queue = vhost
+            .queue(name.as_bytes())
+            .ok_or_else(|| vhost.locate(Resource::Queue(name)).not_found())?;
         queue.check_owner(self.connection.id)?;
         Ok(queue)
     }
@@ -175,7 +197,10 @@ impl<'a> Scope<'a> {
 
     /// Goes on for as long as the channel waits for nothing.
     fn carry_on(&mut self) -> std::result::Result<(), Fault> {
-        while self.channel.waiting.is_none() && self.channel.state != State::Closed && !self.common.is_stopping {
+        while self.channel.waiting.is_none()
+            && self.channel.state != State::Closed
+            && !self.common.is_stopping
+        {
             if let Some(fault) = self.channel.interrupt.take() {
                 self.close_with(*fault);
             } else if !self.channel.held.is_empty() {

@@ -68,7 +68,12 @@ impl Scope<'_> {
             Farewell::CloseOk => self.send(ChannelCloseOk {}),
             Farewell::Close(Fault { error, method }) => {
                 let (reply_code, text) = (error.code() as u16, error.reply_text());
-                self.send(ChannelClose { reply_code, reply_text: text.as_bytes(), class_id: method.class, method_id: method.method });
+                self.send(ChannelClose {
+                    reply_code,
+                    reply_text: text.as_bytes(),
+                    class_id: method.class,
+                    method_id: method.method,
+                });
                 self.channel.state = State::AwaitingCloseOk;
             }
             Farewell::Nothing => {}
@@ -79,7 +84,9 @@ impl Scope<'_> {
     pub fn read_while_closing(&mut self, frame: Frame) -> Result<()> {
         match (frame.kind, MethodId::split(frame.payload)) {
             (FrameKind::Method, Ok((ChannelCloseOk::ID, _))) => self.channel.state = State::Closed,
-            (FrameKind::Method, Ok((ChannelClose::ID, _))) => self.finish_release(Farewell::CloseOk),
+            (FrameKind::Method, Ok((ChannelClose::ID, _))) => {
+                self.finish_release(Farewell::CloseOk)
+            }
             _ => {}
         }
         Ok(())
@@ -91,7 +98,9 @@ impl Connection {
     pub fn look_for_close(&mut self, input: &[u8], common: &mut Common) {
         let contains = |MethodId { class, method }| {
             let id = (u32::from(class) << 16 | u32::from(method)).to_be_bytes();
-            input.windows(11).any(|start| start.starts_with(&[FrameKind::Method as u8, 0, 0]) && start.ends_with(&id))
+            input.windows(11).any(|start| {
+                start.starts_with(&[FrameKind::Method as u8, 0, 0]) && start.ends_with(&id)
+            })
         };
         let crossed = contains(ConnectionClose::ID);
         if crossed {
@@ -104,7 +113,16 @@ impl Connection {
 
     fn send_close(&mut self, Fault { error, method }: &Fault, common: &mut Common) {
         let (reply_code, text) = (error.code() as u16, error.reply_text());
-        self.send(0, ConnectionClose { reply_code, reply_text: text.as_bytes(), class_id: method.class, method_id: method.method }, common);
+        self.send(
+            0,
+            ConnectionClose {
+                reply_code,
+                reply_text: text.as_bytes(),
+                class_id: method.class,
+                method_id: method.method,
+            },
+            common,
+        );
     }
 }
 
@@ -124,7 +142,12 @@ impl Sessions {
         self.continue_ending(channel.connection, around);
     }
 
-    pub(super) fn fail_connection(&mut self, key: ConnectionKey, fault: Fault, around: &mut Surroundings) {
+    pub(super) fn fail_connection(
+        &mut self,
+        key: ConnectionKey,
+        fault: Fault,
+        around: &mut Surroundings,
+    ) {
         let Some(connection) = self.connections.get_mut(key) else { return };
         if connection.phase == Phase::AwaitingHeader {
             connection.set_socket(Socket::Abort, &mut self.common);
@@ -135,7 +158,8 @@ impl Sessions {
         }
         for channel in connection.channel_keys() {
             let channel = &mut self.channels[channel];
-            connection.held_bytes -= std::mem::take(&mut channel.held).len() - std::mem::take(&mut channel.held_read);
+            connection.held_bytes -=
+                std::mem::take(&mut channel.held).len() - std::mem::take(&mut channel.held_read);
         }
         self.end_connection(key, Ender::Server, around);
     }
@@ -151,24 +175,37 @@ impl Sessions {
 
     /// What a client sent before it hung up still takes effect, unless it cannot for now.
     pub(super) fn end_if_hung_up(&mut self, key: ConnectionKey, around: &mut Surroundings) {
-        let Some(connection) = self.connections.get_mut(key).filter(|connection| connection.socket == Socket::Gone) else { return };
+        let Some(connection) =
+            self.connections.get_mut(key).filter(|connection| connection.socket == Socket::Gone)
+        else {
+            return;
+        };
         connection.output = Default::default();
         if !connection.is_paused || connection.is_blocked || connection.phase != Phase::Running {
             self.end_connection(key, Ender::Hangup, around);
         }
     }
 
-    pub(super) fn end_connection(&mut self, key: ConnectionKey, ender: Ender, around: &mut Surroundings) {
+    pub(super) fn end_connection(
+        &mut self,
+        key: ConnectionKey,
+        ender: Ender,
+        around: &mut Surroundings,
+    ) {
         let connection = &mut self.connections[key];
         if !connection.is_ending() {
             connection.phase = Phase::Ending(ender);
-            connection.set_timer(if ender == Ender::Server { around.now + CLOSE_TIME } else { Time::NEVER }, &mut self.common);
+            connection.set_timer(
+                if ender == Ender::Server { around.now + CLOSE_TIME } else { Time::NEVER },
+                &mut self.common,
+            );
             connection.resume_if_able(&mut self.common);
         }
         for channel in connection.channel_keys() {
             self.with_channel(channel, around, |scope| {
                 if ender != Ender::Client && scope.stop_waiting_for_disk() {
-                    scope.connection.held_bytes -= std::mem::take(&mut scope.channel.held).len() - std::mem::take(&mut scope.channel.held_read);
+                    scope.connection.held_bytes -= std::mem::take(&mut scope.channel.held).len()
+                        - std::mem::take(&mut scope.channel.held_read);
                 }
                 Ok(())
             });
@@ -178,11 +215,24 @@ impl Sessions {
 
     /// Once the channels are gone, exclusive queues go, and then the connection.
     fn continue_ending(&mut self, key: ConnectionKey, around: &mut Surroundings) {
-        let Some(connection) = self.connections.get_mut(key).filter(|connection| connection.is_ending() && connection.channels.is_empty()) else { return };
+        let Some(connection) = self
+            .connections
+            .get_mut(key)
+            .filter(|connection| connection.is_ending() && connection.channels.is_empty())
+        else {
+            return;
+        };
         if std::mem::take(&mut connection.owns_queues) {
             // Only channels get replies, so one stands in for the connection.
             let command = Command::DropExclusiveQueues(connection.id);
-            let stand_in = self.channels.insert_with_key(|stand_in| Box::new(Channel { key: stand_in, connection: key, state: State::Releasing, ..Channel::default() }));
+            let stand_in = self.channels.insert_with_key(|stand_in| {
+                Box::new(Channel {
+                    key: stand_in,
+                    connection: key,
+                    state: State::Releasing,
+                    ..Channel::default()
+                })
+            });
             connection.channels.insert(0, stand_in);
             let mut scope = self.scope(stand_in, around).expect("just made");
             scope.wait(Wait::Release(Farewell::Nothing));
@@ -211,7 +261,9 @@ impl Sessions {
 
     /// Tells every client that the broker is going. Their messages stay as they are in the log.
     pub fn dismiss_all(&mut self) {
-        let fault = ReplyCode::ConnectionForced.because("broker forced connection closure with reason 'shutdown'").into();
+        let fault = ReplyCode::ConnectionForced
+            .because("broker forced connection closure with reason 'shutdown'")
+            .into();
         self.common.is_stopping = false;
         for connection in self.connections.values_mut() {
             if connection.phase == Phase::Running {
@@ -235,14 +287,18 @@ impl Sessions {
         let (connection, now) = (&mut self.connections[key], around.now);
         let interval = Duration::from_secs(connection.heartbeat_seconds.into());
         let reason = match connection.phase {
-            Phase::Running if connection.is_paused || now - connection.received_at <= 2 * interval => {
+            Phase::Running
+                if connection.is_paused || now - connection.received_at <= 2 * interval =>
+            {
                 if connection.sent_bytes == connection.sent_mark && connection.output.is_empty() {
                     connection.output(&mut self.common).buffer.extend(HEARTBEAT);
                 }
                 connection.sent_mark = connection.sent_bytes + connection.output.len() as u64;
                 return connection.set_timer(now + interval / 2, &mut self.common);
             }
-            Phase::Running => format!("missed heartbeats from client, timeout: {}s", interval.as_secs()),
+            Phase::Running => {
+                format!("missed heartbeats from client, timeout: {}s", interval.as_secs())
+            }
             _ => "the handshake took too long".to_owned(),
         };
         self.force_close(key, &reason, around);

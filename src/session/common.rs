@@ -78,7 +78,8 @@ impl Common {
     /// Bytes that no client can predict.
     pub fn draw<const N: usize>(&mut self) -> [u8; N] {
         self.drawn += 1;
-        let digest = Sha256::new().chain_update(self.seed).chain_update(self.drawn.to_le_bytes()).finalize();
+        let digest =
+            Sha256::new().chain_update(self.seed).chain_update(self.drawn.to_le_bytes()).finalize();
         std::array::from_fn(|index| digest[index])
     }
 

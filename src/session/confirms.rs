@@ -30,7 +30,9 @@ impl Confirms {
 impl Scope<'_> {
     pub fn select_confirms(&mut self, method: ConfirmSelect) -> Result<()> {
         if self.channel.transaction.is_some() {
-            return Err(ReplyCode::PreconditionFailed.because("cannot switch from tx to confirm mode"));
+            return Err(
+                ReplyCode::PreconditionFailed.because("cannot switch from tx to confirm mode")
+            );
         }
         self.channel.confirms.get_or_insert_default();
         if !method.no_wait {
@@ -42,7 +44,11 @@ impl Scope<'_> {
     #[inline]
     pub fn expect_confirms(&mut self, shards: u16) {
         let Some(confirms) = &mut self.channel.confirms else { return };
-        confirms.pending.push_back(Pending { shards_left: shards, accepted: true, published_at: self.now });
+        confirms.pending.push_back(Pending {
+            shards_left: shards,
+            accepted: true,
+            published_at: self.now,
+        });
         self.connection.unconfirmed += 1;
         if shards == 0 {
             self.answer_publishes();
@@ -50,7 +56,11 @@ impl Scope<'_> {
     }
 
     pub fn handle_confirm(&mut self, first: u64, count: u32, accepted: bool) {
-        let Some(confirms) = self.channel.confirms.as_mut().filter(|_| self.channel.state == State::Open) else { return };
+        let Some(confirms) =
+            self.channel.confirms.as_mut().filter(|_| self.channel.state == State::Open)
+        else {
+            return;
+        };
         let start = (first - confirms.answered - 1) as usize;
         for pending in confirms.pending.range_mut(start..start + count as usize) {
             pending.shards_left -= 1;
@@ -64,7 +74,10 @@ impl Scope<'_> {
             && let Some(&Pending { shards_left: 0, accepted, .. }) = confirms.pending.front()
         {
             let mut count = 0;
-            while let Some(pending) = confirms.pending.pop_front_if(|pending| pending.shards_left == 0 && pending.accepted == accepted) {
+            while let Some(pending) = confirms
+                .pending
+                .pop_front_if(|pending| pending.shards_left == 0 && pending.accepted == accepted)
+            {
                 self.common.publish_to_confirm.ends_now(pending.published_at);
                 count += 1;
             }
@@ -83,6 +96,7 @@ impl Scope<'_> {
     }
 
     pub fn drop_confirms(&mut self) {
-        self.connection.unconfirmed -= self.channel.confirms.take().map_or(0, |confirms| confirms.pending.len());
+        self.connection.unconfirmed -=
+            self.channel.confirms.take().map_or(0, |confirms| confirms.pending.len());
     }
 }

@@ -26,7 +26,9 @@ pub enum Kind {
     /// Stands for a channel's `basic.get`s from one queue.
     Getter,
     /// Consumes `amq.rabbitmq.reply-to`, and has no queue.
-    Requester { secret: u64 },
+    Requester {
+        secret: u64,
+    },
 }
 
 pub struct Consumer {
@@ -45,9 +47,16 @@ pub struct Consumer {
 }
 
 impl Scope<'_> {
-    fn add_consumer(&mut self, kind: Kind, queue: QueueAddress, queue_name: Arc<str>) -> Result<ConsumerKey> {
+    fn add_consumer(
+        &mut self,
+        kind: Kind,
+        queue: QueueAddress,
+        queue_name: Arc<str>,
+    ) -> Result<ConsumerKey> {
         if self.connection.consumer_count >= CONSUMERS_PER_CONNECTION {
-            return Err(ReplyCode::NotAllowed.because(format!("a connection has at most {CONSUMERS_PER_CONNECTION} consumers")));
+            return Err(ReplyCode::NotAllowed.because(format!(
+                "a connection has at most {CONSUMERS_PER_CONNECTION} consumers"
+            )));
         }
         let key = self.common.consumers.insert(Consumer {
             kind,
@@ -68,25 +77,37 @@ impl Scope<'_> {
     }
 
     pub fn consume(&mut self, method: BasicConsume) -> Result<()> {
-        let BasicConsume { queue, consumer_tag, no_ack, exclusive, no_wait, arguments, .. } = method;
+        let BasicConsume { queue, consumer_tag, no_ack, exclusive, no_wait, arguments, .. } =
+            method;
         if self.channel.tags.contains_key(consumer_tag) {
             let tag = String::from_utf8_lossy(consumer_tag);
-            return Err(ReplyCode::NotAllowed.because(format!("attempt to reuse consumer tag '{tag}'")));
+            return Err(
+                ReplyCode::NotAllowed.because(format!("attempt to reuse consumer tag '{tag}'"))
+            );
         }
         let key = if queue == reply_to::QUEUE {
-            let (kind, nowhere) = (self.become_requester(no_ack)?, QueueAddress { shard: ShardId(0), id: QueueId(0) });
+            let (kind, nowhere) = (
+                self.become_requester(no_ack)?,
+                QueueAddress { shard: ShardId(0), id: QueueId(0) },
+            );
             let key = self.add_consumer(kind, nowhere, queue.into())?;
             self.channel.reply_consumer = Some(key);
             self.wait(Wait::Consume { consumer: key, no_wait });
             key
         } else {
             let queue = self.readable_queue(queue)?;
-            let priority = arguments.get("x-priority").map_or(Ok(0), |priority| integer_priority(priority, &queue.located()))?;
+            let priority = arguments
+                .get("x-priority")
+                .map_or(Ok(0), |priority| integer_priority(priority, &queue.located()))?;
             let (prefetch, shared) = self.channel.qos.for_consumer();
             let subscription = Subscription { no_ack, exclusive, priority, prefetch, shared };
-            let consumer = self.add_consumer(Kind::Subscriber, queue.address, Arc::clone(&queue.name))?;
+            let consumer =
+                self.add_consumer(Kind::Subscriber, queue.address, Arc::clone(&queue.name))?;
             self.wait(Wait::Consume { consumer, no_wait });
-            self.ask(queue.address.shard, Request::Consume { queue: queue.address.id, consumer, subscription });
+            self.ask(
+                queue.address.shard,
+                Request::Consume { queue: queue.address.id, consumer, subscription },
+            );
             consumer
         };
         let tag: Box<[u8]> = match consumer_tag {
@@ -95,7 +116,8 @@ impl Scope<'_> {
         };
         self.channel.tags.insert(tag.clone(), key);
         let consumer = &mut self.common.consumers[key];
-        (consumer.tag, consumer.no_ack, consumer.exclusive, consumer.arguments) = (tag, no_ack, exclusive, arguments);
+        (consumer.tag, consumer.no_ack, consumer.exclusive, consumer.arguments) =
+            (tag, no_ack, exclusive, arguments);
         self.finish_if_answered()
     }
 
@@ -186,17 +208,36 @@ impl Scope<'_> {
     #[inline(always)]
     pub fn deliver(&mut self, delivery: Delivery, message: &Parcel) {
         let Delivery { consumer: key, ticket, redelivered, counted, remaining } = delivery;
-        let (channel, connection, view) = (&mut *self.channel, &mut *self.connection, message.view());
+        let (channel, connection, view) =
+            (&mut *self.channel, &mut *self.connection, message.view());
         let Envelope { exchange, routing_key, properties, published_at, .. } = view.envelope();
-        let (is_heard, frame_max) = (connection.socket == Socket::Open && connection.phase != Phase::Ending(Ender::Server), connection.frame_max);
+        let (is_heard, frame_max) = (
+            connection.socket == Socket::Open && connection.phase != Phase::Ending(Ender::Server),
+            connection.frame_max,
+        );
         channel.last_tag += 1;
         if is_heard {
             let output = connection.output(self.common);
-            let (consumer, delivery_tag, before) = (&self.common.consumers[key], channel.last_tag, output.len());
+            let (consumer, delivery_tag, before) =
+                (&self.common.consumers[key], channel.last_tag, output.len());
             if consumer.kind == Kind::Getter {
-                BasicGetOk { delivery_tag, redelivered, exchange, routing_key, message_count: remaining }.encode(channel.number, &mut output.buffer);
+                BasicGetOk {
+                    delivery_tag,
+                    redelivered,
+                    exchange,
+                    routing_key,
+                    message_count: remaining,
+                }
+                .encode(channel.number, &mut output.buffer);
             } else {
-                BasicDeliver { consumer_tag: &consumer.tag, delivery_tag, redelivered, exchange, routing_key }.encode(channel.number, &mut output.buffer);
+                BasicDeliver {
+                    consumer_tag: &consumer.tag,
+                    delivery_tag,
+                    redelivered,
+                    exchange,
+                    routing_key,
+                }
+                .encode(channel.number, &mut output.buffer);
             }
             output.write_content(channel.number, properties, message, frame_max);
             if consumer.kind == Kind::Subscriber {
@@ -206,7 +247,9 @@ impl Scope<'_> {
         }
         let consumer = &mut self.common.consumers[key];
         if consumer.kind == Kind::Subscriber {
-            if consumer.owed_bytes < OWED_BYTES && consumer.owed_bytes + view.size() as u32 >= OWED_BYTES {
+            if consumer.owed_bytes < OWED_BYTES
+                && consumer.owed_bytes + view.size() as u32 >= OWED_BYTES
+            {
                 connection.owing.push(key);
             }
             consumer.owed_bytes += view.size() as u32;
@@ -215,7 +258,12 @@ impl Scope<'_> {
             consumer.unacked += 1;
             let body_bytes = view.body().len() as u32;
             channel.unacked.push(channel.last_tag, Unacked { consumer: key, ticket, body_bytes });
-            if let Some(allowance) = channel.qos.allowance.as_ref().filter(|_| !counted && consumer.kind == Kind::Subscriber) {
+            if let Some(allowance) = channel
+                .qos
+                .allowance
+                .as_ref()
+                .filter(|_| !counted && consumer.kind == Kind::Subscriber)
+            {
                 allowance.take(body_bytes);
             }
         }
@@ -228,17 +276,27 @@ impl Scope<'_> {
 fn integer_priority(priority: &Value, queue: &impl std::fmt::Display) -> Result<i64> {
     priority.as_integer().ok_or_else(|| {
         let kind = priority.type_name();
-        ReplyCode::PreconditionFailed.because(format!("invalid arg 'x-priority' for {queue}: \"expected integer, got {kind}\""))
+        ReplyCode::PreconditionFailed.because(format!(
+            "invalid arg 'x-priority' for {queue}: \"expected integer, got {kind}\""
+        ))
     })
 }
 
 impl Sessions {
     /// Closes the channels of consumers whose user may no longer read their queue.
     pub(super) fn recheck_consumers(&mut self, around: &mut Surroundings) {
-        let subscribers = self.common.consumers.iter().filter(|(_, consumer)| consumer.kind == Kind::Subscriber && consumer.is_active);
-        let subscribers: Vec<_> = subscribers.map(|(_, consumer)| (consumer.channel, Arc::clone(&consumer.queue_name))).collect();
+        let subscribers = self
+            .common
+            .consumers
+            .iter()
+            .filter(|(_, consumer)| consumer.kind == Kind::Subscriber && consumer.is_active);
+        let subscribers: Vec<_> = subscribers
+            .map(|(_, consumer)| (consumer.channel, Arc::clone(&consumer.queue_name)))
+            .collect();
         for (channel, queue) in subscribers {
-            self.with_channel(channel, around, |scope| scope.check_access(Access::Read, Resource::Queue(&queue)));
+            self.with_channel(channel, around, |scope| {
+                scope.check_access(Access::Read, Resource::Queue(&queue))
+            });
         }
     }
 }

@@ -12,8 +12,16 @@ const UNCOUNTED_BYTES: usize = 4 << 10;
 pub enum Content {
     #[default]
     None,
-    AwaitingHeader { exchange: Box<[u8]>, routing_key: Box<[u8]>, mandatory: bool },
-    AwaitingBody { packed: Vec<u8>, missing_bytes: usize, mandatory: bool },
+    AwaitingHeader {
+        exchange: Box<[u8]>,
+        routing_key: Box<[u8]>,
+        mandatory: bool,
+    },
+    AwaitingBody {
+        packed: Vec<u8>,
+        missing_bytes: usize,
+        mandatory: bool,
+    },
 }
 
 impl Scope<'_> {
@@ -32,23 +40,42 @@ impl Scope<'_> {
         {
             *input = &rest[body.wire_bytes()..];
             let properties = Properties::decode(header.properties)?;
-            let message = self.envelope(exchange, routing_key, header, &properties)?.seal(body.payload);
+            let message =
+                self.envelope(exchange, routing_key, header, &properties)?.seal(body.payload);
             return self.publish(message, &properties, mandatory);
         }
-        self.channel.content = Content::AwaitingHeader { exchange: exchange.into(), routing_key: routing_key.into(), mandatory };
+        self.channel.content = Content::AwaitingHeader {
+            exchange: exchange.into(),
+            routing_key: routing_key.into(),
+            mandatory,
+        };
         Ok(())
     }
 
     #[inline(always)]
-    fn envelope<'e>(&self, exchange: &'e [u8], routing_key: &'e [u8], header: ContentHeader<'e>, properties: &Properties) -> Result<Envelope<'e>> {
+    fn envelope<'e>(
+        &self,
+        exchange: &'e [u8],
+        routing_key: &'e [u8],
+        header: ContentHeader<'e>,
+        properties: &Properties,
+    ) -> Result<Envelope<'e>> {
         let (size, limit) = (header.body_bytes, self.common.limits.message_bytes);
         if size > limit as u64 {
-            return Err(ReplyCode::PreconditionFailed.because(format!("message size {size} is larger than configured max size {limit}")));
+            return Err(ReplyCode::PreconditionFailed.because(format!(
+                "message size {size} is larger than configured max size {limit}"
+            )));
         }
         if let Some(headers) = properties.headers {
             headers.validate()?;
         }
-        Ok(Envelope { exchange, routing_key, properties: header.properties, traits: Traits::of(properties), published_at: self.now })
+        Ok(Envelope {
+            exchange,
+            routing_key,
+            properties: header.properties,
+            traits: Traits::of(properties),
+            published_at: self.now,
+        })
     }
 
     pub fn read_content(&mut self, frame: Frame) -> Result<()> {
@@ -58,23 +85,38 @@ impl Scope<'_> {
             (Content::None, _) => unexpected("expected method frame, got non method frame instead"),
             (Content::AwaitingHeader { exchange, routing_key, mandatory }, FrameKind::Header) => {
                 let header = ContentHeader::decode(frame.payload)?;
-                let envelope = self.envelope(&exchange, &routing_key, header, &Properties::decode(header.properties)?)?;
+                let envelope = self.envelope(
+                    &exchange,
+                    &routing_key,
+                    header,
+                    &Properties::decode(header.properties)?,
+                )?;
                 let missing_bytes = header.body_bytes as usize;
                 self.continue_body(envelope.start(missing_bytes), missing_bytes, mandatory)
             }
-            (Content::AwaitingHeader { .. }, _) => unexpected("expected content header for class 60, got non content header frame instead"),
+            (Content::AwaitingHeader { .. }, _) => unexpected(
+                "expected content header for class 60, got non content header frame instead",
+            ),
             (Content::AwaitingBody { mut packed, missing_bytes, mandatory }, FrameKind::Body) => {
                 let Some(missing_bytes) = missing_bytes.checked_sub(frame.payload.len()) else {
-                    return Err(ReplyCode::FrameError.because("content body is longer than its header says"));
+                    return Err(ReplyCode::FrameError
+                        .because("content body is longer than its header says"));
                 };
                 packed.extend_from_slice(frame.payload);
                 self.continue_body(packed, missing_bytes, mandatory)
             }
-            (Content::AwaitingBody { .. }, _) => unexpected("expected content body, got non content body frame instead"),
+            (Content::AwaitingBody { .. }, _) => {
+                unexpected("expected content body, got non content body frame instead")
+            }
         }
     }
 
-    fn continue_body(&mut self, packed: Vec<u8>, missing_bytes: usize, mandatory: bool) -> Result<()> {
+    fn continue_body(
+        &mut self,
+        packed: Vec<u8>,
+        missing_bytes: usize,
+        mandatory: bool,
+    ) -> Result<()> {
         if missing_bytes == 0 {
             self.drop_content();
             let message = Message::from_packed(packed);
@@ -99,14 +141,22 @@ impl Scope<'_> {
     pub fn add_unfinished(&mut self, bytes: usize) -> Result<()> {
         let limits = &self.common.limits;
         self.connection.unfinished_bytes += bytes;
-        let (own, all) = (self.connection.unfinished_bytes, self.common.census.add_unfinished(bytes));
+        let (own, all) =
+            (self.connection.unfinished_bytes, self.common.census.add_unfinished(bytes));
         // A connection with little at stake is not made to pay for the others.
-        let (whose, limit) = match (own > limits.unfinished_bytes_each, all > limits.unfinished_bytes) {
-            (true, _) => ("this connection", limits.unfinished_bytes_each),
-            (_, true) if own > limits.unfinished_bytes / 256 || all > limits.unfinished_bytes / 4 * 5 => ("all connections", limits.unfinished_bytes),
-            _ => return Ok(()),
-        };
-        let reason = format!("unfinished messages and transactions of {whose} exceed {limit} bytes");
+        let (whose, limit) =
+            match (own > limits.unfinished_bytes_each, all > limits.unfinished_bytes) {
+                (true, _) => ("this connection", limits.unfinished_bytes_each),
+                (_, true)
+                    if own > limits.unfinished_bytes / 256
+                        || all > limits.unfinished_bytes / 4 * 5 =>
+                {
+                    ("all connections", limits.unfinished_bytes)
+                }
+                _ => return Ok(()),
+            };
+        let reason =
+            format!("unfinished messages and transactions of {whose} exceed {limit} bytes");
         Err(ReplyCode::PreconditionFailed.because(reason))
     }
 

@@ -6,13 +6,24 @@ use super::wait::{IfGone, Wait, saturate};
 use crate::auth::Access;
 use crate::base::ShardId;
 use crate::mail::{Reply, Request};
-use crate::topology::{BindingDeclaration, Command, Destination, ExchangeDeclaration, QueueDeclaration, Resource};
+use crate::topology::{
+    BindingDeclaration, Command, Destination, ExchangeDeclaration, QueueDeclaration, Resource,
+};
 use crate::wire::method::*;
 use crate::wire::{ReplyCode, Result, Table, Value};
 
 impl Scope<'_> {
     pub fn declare_queue(&mut self, method: QueueDeclare) -> Result<()> {
-        let QueueDeclare { queue, passive, durable, exclusive, auto_delete, no_wait, arguments, .. } = method;
+        let QueueDeclare {
+            queue,
+            passive,
+            durable,
+            exclusive,
+            auto_delete,
+            no_wait,
+            arguments,
+            ..
+        } = method;
         let mut name = clean_name(queue);
         if name == reply_to::QUEUE || name.starts_with(reply_to::PREFIX) {
             return self.declare_reply_queue(name, no_wait);
@@ -25,18 +36,37 @@ impl Scope<'_> {
         if server_named {
             name = self.name_local_queue();
         } else if name.starts_with("amq.") {
-            return Err(ReplyCode::AccessRefused.because(format!("queue name '{name}' contains reserved prefix 'amq.*'")));
+            return Err(ReplyCode::AccessRefused
+                .because(format!("queue name '{name}' contains reserved prefix 'amq.*'")));
         }
         self.check_access(Access::Configure, Resource::Queue(&name))?;
-        self.check_overflow_access(Resource::Queue(&name), arguments.get("x-dead-letter-exchange"))?;
-        let (vhost, connection) = (self.connection.vhost_name.to_string(), Some(self.connection.id));
-        self.ensure_queue(QueueDeclaration { vhost, name, durable, auto_delete, exclusive, server_named, connection, arguments }, no_wait)
+        self.check_overflow_access(
+            Resource::Queue(&name),
+            arguments.get("x-dead-letter-exchange"),
+        )?;
+        let (vhost, connection) =
+            (self.connection.vhost_name.to_string(), Some(self.connection.id));
+        self.ensure_queue(
+            QueueDeclaration {
+                vhost,
+                name,
+                durable,
+                auto_delete,
+                exclusive,
+                server_named,
+                connection,
+                arguments,
+            },
+            no_wait,
+        )
     }
 
     /// Such a queue mostly serves its own connection, which is cheapest on the same shard.
     fn name_local_queue(&mut self) -> String {
         let names = std::iter::repeat_with(|| self.common.new_name("amq.gen-"));
-        let is_local = |name: &String| ShardId::owning(&self.connection.vhost_name, name, self.post.shards()) == self.post.me();
+        let is_local = |name: &String| {
+            ShardId::owning(&self.connection.vhost_name, name, self.post.shards()) == self.post.me()
+        };
         { names }.find(is_local).expect("the names never end")
     }
 
@@ -68,15 +98,27 @@ impl Scope<'_> {
         self.finish_if_answered()
     }
 
-    pub fn finish_count(&mut self, name: String, no_wait: bool, if_gone: IfGone, reply: Reply) -> Result<()> {
+    pub fn finish_count(
+        &mut self,
+        name: String,
+        no_wait: bool,
+        if_gone: IfGone,
+        reply: Reply,
+    ) -> Result<()> {
         let (messages, consumers) = match (reply, if_gone) {
             (Reply::Counts { messages, consumers }, _) => (messages, consumers),
             (_, IfGone::Fail) => return Err(self.no_queue(&name)),
-            (_, IfGone::DeclareAgain(declaration)) => return self.ensure_queue(declaration, no_wait),
+            (_, IfGone::DeclareAgain(declaration)) => {
+                return self.ensure_queue(declaration, no_wait);
+            }
             (_, IfGone::CountZero) => (0, 0),
         };
         if !no_wait {
-            self.send(QueueDeclareOk { queue: &name, message_count: saturate(messages), consumer_count: saturate(consumers as u64) });
+            self.send(QueueDeclareOk {
+                queue: &name,
+                message_count: saturate(messages),
+                consumer_count: saturate(consumers as u64),
+            });
         }
         self.channel.last_queue = Some(name.into());
         Ok(())
@@ -97,13 +139,26 @@ impl Scope<'_> {
         queue.map_or(Ok(()), |queue| queue.check_owner(self.connection.id))?;
         self.wait(Wait::Delete { no_wait });
         if let Some(queue) = queue {
-            self.ask(queue.address.shard, Request::Delete { queue: queue.address.id, if_unused, if_empty });
+            self.ask(
+                queue.address.shard,
+                Request::Delete { queue: queue.address.id, if_unused, if_empty },
+            );
         }
         self.finish_if_answered()
     }
 
     pub fn declare_exchange(&mut self, method: ExchangeDeclare) -> Result<()> {
-        let ExchangeDeclare { exchange, kind, passive, durable, auto_delete, internal, no_wait, arguments, .. } = method;
+        let ExchangeDeclare {
+            exchange,
+            kind,
+            passive,
+            durable,
+            auto_delete,
+            internal,
+            no_wait,
+            arguments,
+            ..
+        } = method;
         let (name, answer) = (clean_name(exchange), (!no_wait).then_some(ExchangeDeclareOk {}));
         let resource = Resource::Exchange(&name);
         resource.check_not_default_exchange()?;
@@ -116,7 +171,18 @@ impl Scope<'_> {
         self.check_access(Access::Configure, resource)?;
         self.check_overflow_access(resource, arguments.get("alternate-exchange"))?;
         let (vhost, kind) = (self.connection.vhost_name.to_string(), kind.to_owned());
-        self.execute(Command::DeclareExchange(ExchangeDeclaration { vhost, name, kind, durable, auto_delete, internal, arguments }), answer)
+        self.execute(
+            Command::DeclareExchange(ExchangeDeclaration {
+                vhost,
+                name,
+                kind,
+                durable,
+                auto_delete,
+                internal,
+                arguments,
+            }),
+            answer,
+        )
     }
 
     pub fn delete_exchange(&mut self, method: ExchangeDelete) -> Result<()> {
@@ -127,42 +193,73 @@ impl Scope<'_> {
     }
 
     pub fn bind_queue(&mut self, method: QueueBind) -> Result<()> {
-        let binding = self.queue_binding(method.queue, method.exchange, method.routing_key, method.arguments)?;
+        let binding = self.queue_binding(
+            method.queue,
+            method.exchange,
+            method.routing_key,
+            method.arguments,
+        )?;
         self.execute(Command::Bind(binding), (!method.no_wait).then_some(QueueBindOk {}))
     }
 
     pub fn unbind_queue(&mut self, method: QueueUnbind) -> Result<()> {
-        let binding = self.queue_binding(method.queue, method.exchange, method.routing_key, method.arguments)?;
+        let binding = self.queue_binding(
+            method.queue,
+            method.exchange,
+            method.routing_key,
+            method.arguments,
+        )?;
         self.execute(Command::Unbind(binding), Some(QueueUnbindOk {}))
     }
 
     pub fn bind_exchange(&mut self, method: ExchangeBind) -> Result<()> {
         let destination = Destination::Exchange(clean_name(method.destination));
-        let binding = self.binding(destination, method.source, method.routing_key, method.arguments)?;
+        let binding =
+            self.binding(destination, method.source, method.routing_key, method.arguments)?;
         self.execute(Command::Bind(binding), (!method.no_wait).then_some(ExchangeBindOk {}))
     }
 
     pub fn unbind_exchange(&mut self, method: ExchangeUnbind) -> Result<()> {
         let destination = Destination::Exchange(clean_name(method.destination));
-        let binding = self.binding(destination, method.source, method.routing_key, method.arguments)?;
+        let binding =
+            self.binding(destination, method.source, method.routing_key, method.arguments)?;
         self.execute(Command::Unbind(binding), (!method.no_wait).then_some(ExchangeUnbindOk {}))
     }
 
     /// With neither a queue nor a key, the last declared queue is bound under its own name.
-    fn queue_binding(&self, queue: &str, source: &str, routing_key: &str, arguments: Table) -> Result<BindingDeclaration> {
+    fn queue_binding(
+        &self,
+        queue: &str,
+        source: &str,
+        routing_key: &str,
+        arguments: Table,
+    ) -> Result<BindingDeclaration> {
         let name = self.queue_name(queue)?;
-        let routing_key = if queue.is_empty() && routing_key.is_empty() { &name } else { routing_key };
+        let routing_key =
+            if queue.is_empty() && routing_key.is_empty() { &name } else { routing_key };
         self.binding(Destination::Queue(name.clone()), source, routing_key, arguments)
     }
 
-    fn binding(&self, destination: Destination, source: &str, routing_key: &str, arguments: Table) -> Result<BindingDeclaration> {
+    fn binding(
+        &self,
+        destination: Destination,
+        source: &str,
+        routing_key: &str,
+        arguments: Table,
+    ) -> Result<BindingDeclaration> {
         let (vhost, source) = (self.vhost()?, clean_name(source));
         self.check_access(Access::Write, destination.resource())?;
         self.check_access(Access::Read, Resource::Exchange(&source))?;
         if let Some(exchange) = vhost.exchange(source.as_bytes()) {
-            vhost.check_topic_access(&self.connection.user, Access::Read, exchange, routing_key.as_bytes())?;
+            vhost.check_topic_access(
+                &self.connection.user,
+                Access::Read,
+                exchange,
+                routing_key.as_bytes(),
+            )?;
         }
-        let (vhost, routing_key, connection) = (vhost.name.to_string(), routing_key.to_owned(), Some(self.connection.id));
+        let (vhost, routing_key, connection) =
+            (vhost.name.to_string(), routing_key.to_owned(), Some(self.connection.id));
         Ok(BindingDeclaration { vhost, source, destination, routing_key, arguments, connection })
     }
 }

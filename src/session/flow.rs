@@ -37,7 +37,8 @@ impl Connection {
     #[inline]
     pub fn is_out_of_credit(&self, common: &Common) -> bool {
         let own = CREDIT_BYTES.min(common.limits.credit_bytes);
-        self.credit_used > if common.credit_used > common.limits.credit_bytes { own / 64 } else { own }
+        self.credit_used
+            > if common.credit_used > common.limits.credit_bytes { own / 64 } else { own }
     }
 
     pub fn must_pause(&self, common: &Common) -> bool {
@@ -61,7 +62,8 @@ impl Connection {
     }
 
     pub fn earn_alarm_allowance(&mut self, delivered_bytes: usize) {
-        self.alarm_allowance = LARGEST_ALARM_ALLOWANCE.min(self.alarm_allowance + 2 * delivered_bytes as isize + 1024);
+        self.alarm_allowance =
+            LARGEST_ALARM_ALLOWANCE.min(self.alarm_allowance + 2 * delivered_bytes as isize + 1024);
     }
 }
 
@@ -92,7 +94,12 @@ impl Sessions {
         self.end_if_hung_up(key, around);
     }
 
-    pub(super) fn handle_credit(&mut self, key: ConnectionKey, bytes: u32, around: &mut Surroundings) {
+    pub(super) fn handle_credit(
+        &mut self,
+        key: ConnectionKey,
+        bytes: u32,
+        around: &mut Surroundings,
+    ) {
         self.common.credit_used -= bytes as usize;
         let Some(connection) = self.connections.get_mut(key) else { return };
         connection.credit_used -= bytes as usize;
@@ -116,7 +123,10 @@ impl Sessions {
         for key in connection.owing.drain(..) {
             if let Some(consumer) = self.common.consumers.get_mut(key) {
                 let bytes = std::mem::take(&mut consumer.owed_bytes);
-                around.post.to_queues(consumer.queue.shard, ToQueues::Window { queue: consumer.queue.id, consumer: key, bytes });
+                around.post.to_queues(
+                    consumer.queue.shard,
+                    ToQueues::Window { queue: consumer.queue.id, consumer: key, bytes },
+                );
             }
         }
         let output = std::mem::take(&mut connection.output);
@@ -138,10 +148,17 @@ impl Sessions {
     pub(super) fn refill_blocked(&mut self, around: &mut Surroundings) {
         if self.common.refill_at <= around.now {
             self.common.refill_at = Time::NEVER;
-            for connection in self.connections.values_mut().filter(|connection| connection.is_blocked && connection.consumer_count > 0) {
+            for connection in self
+                .connections
+                .values_mut()
+                .filter(|connection| connection.is_blocked && connection.consumer_count > 0)
+            {
                 connection.alarm_allowance += TRICKLE_BYTES;
             }
-            self.unblock(|connection| connection.consumer_count > 0 && connection.alarm_allowance > 0, around);
+            self.unblock(
+                |connection| connection.consumer_count > 0 && connection.alarm_allowance > 0,
+                around,
+            );
             if self.connections.values().any(|connection| connection.is_blocked) {
                 self.common.refill_at = around.now + TRICKLE_INTERVAL;
             }
@@ -150,7 +167,11 @@ impl Sessions {
 
     fn unblock(&mut self, may_go_on: impl Fn(&Connection) -> bool, around: &mut Surroundings) {
         let mut channels = Vec::new();
-        for connection in self.connections.values_mut().filter(|connection| connection.is_blocked && may_go_on(connection)) {
+        for connection in self
+            .connections
+            .values_mut()
+            .filter(|connection| connection.is_blocked && may_go_on(connection))
+        {
             connection.is_blocked = false;
             if connection.capabilities.blocked {
                 connection.send(0, ConnectionUnblocked {}, &mut self.common);
@@ -175,7 +196,8 @@ impl Scope<'_> {
 
     /// Whether the channel has to stop for now. If so, it is woken when that may have changed.
     pub fn stalls(&mut self) -> bool {
-        let stalls = self.connection.is_out_of_credit(self.common) || self.connection.has_unread_replies() && !self.connection.is_ending();
+        let stalls = self.connection.is_out_of_credit(self.common)
+            || self.connection.has_unread_replies() && !self.connection.is_ending();
         if stalls && !self.connection.stalled.contains(&self.channel.key) {
             self.connection.stalled.push(self.channel.key);
         }

@@ -39,7 +39,9 @@ impl Scope<'_> {
     /// The frame at the start, if it is whole, sound and this channel's.
     #[inline(always)]
     pub fn next_frame<'i>(&self, input: &'i [u8]) -> Option<Frame<'i>> {
-        Frame::parse(input, self.connection.frame_max).ok()?.filter(|frame| frame.channel == self.channel.number)
+        Frame::parse(input, self.connection.frame_max)
+            .ok()?
+            .filter(|frame| frame.channel == self.channel.number)
     }
 
     fn read_frames(&mut self, input: &mut &[u8]) -> Result<()> {
@@ -78,14 +80,20 @@ impl Scope<'_> {
 
     fn handle_method(&mut self, method: Method) -> Result<()> {
         match method {
-            Method::BasicNack(BasicNack { delivery_tag, multiple, requeue }) => {
-                self.settle(delivery_tag, multiple, if requeue { Outcome::Returned } else { Outcome::Discarded })
-            }
-            Method::BasicReject(BasicReject { delivery_tag, requeue }) => {
-                self.settle(delivery_tag, false, if requeue { Outcome::Failed } else { Outcome::Discarded })
-            }
+            Method::BasicNack(BasicNack { delivery_tag, multiple, requeue }) => self.settle(
+                delivery_tag,
+                multiple,
+                if requeue { Outcome::Returned } else { Outcome::Discarded },
+            ),
+            Method::BasicReject(BasicReject { delivery_tag, requeue }) => self.settle(
+                delivery_tag,
+                false,
+                if requeue { Outcome::Failed } else { Outcome::Discarded },
+            ),
             Method::BasicRecover(BasicRecover { requeue }) => self.recover(requeue, true),
-            Method::BasicRecoverAsync(BasicRecoverAsync { requeue }) => self.recover(requeue, false),
+            Method::BasicRecoverAsync(BasicRecoverAsync { requeue }) => {
+                self.recover(requeue, false)
+            }
             Method::BasicQos(method) => self.set_qos(method),
             Method::BasicConsume(method) => self.consume(method),
             Method::BasicCancel(method) => self.cancel(method),
@@ -103,8 +111,12 @@ impl Scope<'_> {
             Method::TxSelect(_) => self.select_transactions(),
             Method::TxCommit(_) => self.commit(),
             Method::TxRollback(_) => self.roll_back(),
-            Method::ChannelFlow(ChannelFlow { active: false }) => Err(ReplyCode::NotImplemented.because("active=false")),
-            Method::ChannelOpen(_) => Err(ReplyCode::ChannelError.because("second 'channel.open' seen")),
+            Method::ChannelFlow(ChannelFlow { active: false }) => {
+                Err(ReplyCode::NotImplemented.because("active=false"))
+            }
+            Method::ChannelOpen(_) => {
+                Err(ReplyCode::ChannelError.because("second 'channel.open' seen"))
+            }
             other => self.handle_plain_method(&other),
         }
     }
@@ -116,7 +128,10 @@ impl Scope<'_> {
             Method::AccessRequest(_) => self.send(AccessRequestOk { ticket: 1 }),
             // Some clients answer the server's `basic.cancel`.
             Method::BasicCancelOk(_) => {}
-            _ => return Err(ReplyCode::CommandInvalid.because(format!("unexpected method '{}'", method.name()))),
+            _ => {
+                return Err(ReplyCode::CommandInvalid
+                    .because(format!("unexpected method '{}'", method.name())));
+            }
         }
         Ok(())
     }

@@ -10,7 +10,9 @@ use super::channel::Fault;
 use super::common::Common;
 use super::connection::{Capabilities, Connection, Ender, Phase, Socket};
 use crate::auth::{Credentials, PasswordHash};
-use crate::base::limits::{CHANNEL_MAX, CLOSE_TIME, FRAME_MAX_BYTES, FRAME_MIN_BYTES, HEARTBEAT_SECONDS};
+use crate::base::limits::{
+    CHANNEL_MAX, CLOSE_TIME, FRAME_MAX_BYTES, FRAME_MIN_BYTES, HEARTBEAT_SECONDS,
+};
 use crate::base::{COMPATIBLE_VERSION, ConnectionKey, PRODUCT, Time, VERSION};
 use crate::mail::Surroundings;
 use crate::topology::Topology;
@@ -42,7 +44,14 @@ static START_FRAMES: LazyLock<[Vec<u8>; 2]> = LazyLock::new(|| {
         ]);
         let (mechanisms, locales) = (LongString(mechanisms.as_bytes()), LongString(b"en_US"));
         let mut frame = Vec::new();
-        ConnectionStart { version_major: 0, version_minor: 9, server_properties, mechanisms, locales }.encode(0, &mut frame);
+        ConnectionStart {
+            version_major: 0,
+            version_minor: 9,
+            server_properties,
+            mechanisms,
+            locales,
+        }
+        .encode(0, &mut frame);
         frame
     })
 });
@@ -57,7 +66,12 @@ pub struct PasswordCheck {
 
 impl Sessions {
     /// Returns whether there was enough input to tell.
-    pub(super) fn read_protocol_header(&mut self, key: ConnectionKey, input: &mut &[u8], around: &mut Surroundings) -> bool {
+    pub(super) fn read_protocol_header(
+        &mut self,
+        key: ConnectionKey,
+        input: &mut &[u8],
+        around: &mut Surroundings,
+    ) -> bool {
         let Some(header) = input.split_off(..PROTOCOL_HEADER.len()) else { return false };
         let connection = &mut self.connections[key];
         // Old clients ask for 0-9 or 0-8 in these words, and speak 0-9-1 well enough.
@@ -74,23 +88,50 @@ impl Sessions {
         true
     }
 
-    pub(super) fn handle_connection_method(&mut self, key: ConnectionKey, payload: &[u8], around: &mut Surroundings) -> Result<()> {
+    pub(super) fn handle_connection_method(
+        &mut self,
+        key: ConnectionKey,
+        payload: &[u8],
+        around: &mut Surroundings,
+    ) -> Result<()> {
         let (connection, common) = (&mut self.connections[key], &mut self.common);
         match (connection.phase, Method::decode(payload)?) {
-            (Phase::AwaitingStartOk, Method::ConnectionStartOk(method)) => connection.log_in(method, around.topology, common)?,
-            (Phase::AwaitingTuneOk, Method::ConnectionTuneOk(method)) => connection.tune(&method)?,
-            (Phase::AwaitingOpen, Method::ConnectionOpen(method)) => connection.open(method.virtual_host, around, common)?,
+            (Phase::AwaitingStartOk, Method::ConnectionStartOk(method)) => {
+                connection.log_in(method, around.topology, common)?
+            }
+            (Phase::AwaitingTuneOk, Method::ConnectionTuneOk(method)) => {
+                connection.tune(&method)?
+            }
+            (Phase::AwaitingOpen, Method::ConnectionOpen(method)) => {
+                connection.open(method.virtual_host, around, common)?
+            }
             // Passwords do not expire, so there is nothing that a new secret could extend.
-            (Phase::Running, Method::ConnectionUpdateSecret(_)) => connection.send(0, ConnectionUpdateSecretOk {}, common),
+            (Phase::Running, Method::ConnectionUpdateSecret(_)) => {
+                connection.send(0, ConnectionUpdateSecretOk {}, common)
+            }
             (Phase::Running, Method::ConnectionBlocked(_) | Method::ConnectionUnblocked(_)) => {}
             (_, Method::ConnectionClose(_)) => self.end_connection(key, Ender::Client, around),
-            (_, method) => return Err(ReplyCode::CommandInvalid.because(format!("unexpected method '{}' on channel 0", method.name()))),
+            (_, method) => {
+                return Err(ReplyCode::CommandInvalid
+                    .because(format!("unexpected method '{}' on channel 0", method.name())));
+            }
         }
         Ok(())
     }
 
-    pub fn handle_password_verdict(&mut self, key: ConnectionKey, is_right: bool, around: &mut Surroundings) {
-        let Some(connection) = self.connections.get_mut(key).filter(|connection| connection.phase == Phase::CheckingPassword) else { return };
+    pub fn handle_password_verdict(
+        &mut self,
+        key: ConnectionKey,
+        is_right: bool,
+        around: &mut Surroundings,
+    ) {
+        let Some(connection) = self
+            .connections
+            .get_mut(key)
+            .filter(|connection| connection.phase == Phase::CheckingPassword)
+        else {
+            return;
+        };
         if is_right {
             connection.offer_tuning(&mut self.common);
             connection.resume_if_able(&mut self.common);
@@ -102,17 +143,33 @@ impl Sessions {
 }
 
 impl Connection {
-    fn log_in(&mut self, method: ConnectionStartOk, topology: &Topology, common: &mut Common) -> Result<()> {
+    fn log_in(
+        &mut self,
+        method: ConnectionStartOk,
+        topology: &Topology,
+        common: &mut Common,
+    ) -> Result<()> {
         let capabilities = method.client_properties.get("capabilities").and_then(Value::as_table);
         let has = |name| capabilities.and_then(|table| table.get(name)) == Some(&Value::Bool(true));
-        self.capabilities = Capabilities { cancel_notify: has("consumer_cancel_notify"), blocked: has("connection.blocked") };
+        self.capabilities = Capabilities {
+            cancel_notify: has("consumer_cancel_notify"),
+            blocked: has("connection.blocked"),
+        };
         self.client_properties = method.client_properties.to_raw().into();
 
         let credentials = Credentials::from_sasl(method.mechanism, method.response.0)?;
         (self.mechanism, self.user) = match (&credentials, &self.peer.identity) {
-            (Some(credentials), _) => (if method.mechanism == "PLAIN" { "PLAIN" } else { "AMQPLAIN" }, credentials.user.as_str().into()),
-            (None, Some(identity)) if method.mechanism == "EXTERNAL" => ("EXTERNAL", identity.as_str().into()),
-            (None, _) => return Err(ReplyCode::CommandInvalid.because(format!("unknown authentication mechanism '{}'", method.mechanism))),
+            (Some(credentials), _) => (
+                if method.mechanism == "PLAIN" { "PLAIN" } else { "AMQPLAIN" },
+                credentials.user.as_str().into(),
+            ),
+            (None, Some(identity)) if method.mechanism == "EXTERNAL" => {
+                ("EXTERNAL", identity.as_str().into())
+            }
+            (None, _) => {
+                return Err(ReplyCode::CommandInvalid
+                    .because(format!("unknown authentication mechanism '{}'", method.mechanism)));
+            }
         };
         let user = topology.user(&self.user).ok_or_else(|| self.refuse_login("no such user"))?;
         let source = self.peer.address.ip().to_canonical();
@@ -122,7 +179,12 @@ impl Connection {
         match credentials {
             Some(credentials) => {
                 self.phase = Phase::CheckingPassword;
-                common.password_checks.push(PasswordCheck { connection: self.id.key, source, credentials, hash: user.password.clone() });
+                common.password_checks.push(PasswordCheck {
+                    connection: self.id.key,
+                    source,
+                    credentials,
+                    hash: user.password.clone(),
+                });
             }
             None => self.offer_tuning(common),
         }
@@ -139,7 +201,15 @@ impl Connection {
 
     fn offer_tuning(&mut self, common: &mut Common) {
         self.phase = Phase::AwaitingTuneOk;
-        self.send(0, ConnectionTune { channel_max: CHANNEL_MAX, frame_max: FRAME_MAX_BYTES as u32, heartbeat: HEARTBEAT_SECONDS }, common);
+        self.send(
+            0,
+            ConnectionTune {
+                channel_max: CHANNEL_MAX,
+                frame_max: FRAME_MAX_BYTES as u32,
+                heartbeat: HEARTBEAT_SECONDS,
+            },
+            common,
+        );
     }
 
     /// Zero means no limit of the client's own, and so ours.
@@ -147,10 +217,14 @@ impl Connection {
         let agree = |name, asked: usize, least: usize, most: usize| match asked {
             0 => Ok(most),
             _ if (least..=most).contains(&asked) => Ok(asked),
-            _ => Err(ReplyCode::NotAllowed.because(format!("negotiated {name} = {asked} is outside the allowed {least} to {most}"))),
+            _ => Err(ReplyCode::NotAllowed.because(format!(
+                "negotiated {name} = {asked} is outside the allowed {least} to {most}"
+            ))),
         };
-        self.channel_max = agree("channel_max", method.channel_max.into(), 1, CHANNEL_MAX.into())? as u16;
-        self.frame_max = agree("frame_max", method.frame_max as usize, FRAME_MIN_BYTES, FRAME_MAX_BYTES)?;
+        self.channel_max =
+            agree("channel_max", method.channel_max.into(), 1, CHANNEL_MAX.into())? as u16;
+        self.frame_max =
+            agree("frame_max", method.frame_max as usize, FRAME_MIN_BYTES, FRAME_MAX_BYTES)?;
         self.heartbeat_seconds = method.heartbeat;
         self.phase = Phase::AwaitingOpen;
         Ok(())
@@ -158,16 +232,29 @@ impl Connection {
 
     fn open(&mut self, name: &str, around: &Surroundings, common: &mut Common) -> Result<()> {
         let (topology, user) = (around.topology, &self.user);
-        let id = topology.vhost_id(name).ok_or_else(|| ReplyCode::NotAllowed.because(format!("vhost {name} not found")))?;
+        let id = topology
+            .vhost_id(name)
+            .ok_or_else(|| ReplyCode::NotAllowed.because(format!("vhost {name} not found")))?;
         let vhost = topology.vhost_by_id(id).expect("just found");
-        let refuse = |why: &str| ReplyCode::NotAllowed.because(format!("access to vhost '{name}' refused for user '{user}'{why}"));
+        let refuse = |why: &str| {
+            ReplyCode::NotAllowed
+                .because(format!("access to vhost '{name}' refused for user '{user}'{why}"))
+        };
         if !vhost.admits(user) {
             return Err(refuse(""));
         }
         let limits = [
             (Counted::Connections, Some(common.limits.connections), "node connection"),
-            (Counted::ConnectionsToVhost(Arc::clone(&vhost.name)), vhost.limits.max_connections, "connection"),
-            (Counted::ConnectionsOfUser(Arc::clone(user)), topology.user(user).and_then(|user| user.limits.max_connections), "user connection"),
+            (
+                Counted::ConnectionsToVhost(Arc::clone(&vhost.name)),
+                vhost.limits.max_connections,
+                "connection",
+            ),
+            (
+                Counted::ConnectionsOfUser(Arc::clone(user)),
+                topology.user(user).and_then(|user| user.limits.max_connections),
+                "user connection",
+            ),
         ];
         for (counted, limit, kind) in limits.into_iter().filter(|_| !self.peer.internal) {
             let reached = || refuse(&format!(": {kind} limit ({}) is reached", limit.unwrap_or(0)));
@@ -175,7 +262,10 @@ impl Connection {
         }
         (self.vhost, self.vhost_name, self.phase) = (id, Arc::clone(&vhost.name), Phase::Running);
         let half_beat = Duration::from_secs(self.heartbeat_seconds.into()) / 2;
-        self.set_timer(if half_beat.is_zero() { Time::NEVER } else { around.now + half_beat }, common);
+        self.set_timer(
+            if half_beat.is_zero() { Time::NEVER } else { around.now + half_beat },
+            common,
+        );
         self.send(0, ConnectionOpenOk::default(), common);
         tracing::debug!(peer = %self.peer.address, user = ?self.user, vhost = ?name, "connection opened");
         Ok(())

@@ -13,7 +13,12 @@ use crate::wire::method::{ChannelCloseOk, ChannelOpen, ChannelOpenOk};
 use crate::wire::{Frame, FrameKind, MethodId, ReplyCode};
 
 impl Sessions {
-    pub fn handle_input(&mut self, key: ConnectionKey, mut bytes: &[u8], around: &mut Surroundings) {
+    pub fn handle_input(
+        &mut self,
+        key: ConnectionKey,
+        mut bytes: &[u8],
+        around: &mut Surroundings,
+    ) {
         let connection = &mut self.connections[key];
         connection.received_bytes += bytes.len() as u64;
         connection.received_at = around.now;
@@ -25,9 +30,15 @@ impl Sessions {
                 let read = self.read(key, bytes, around);
                 return self.connections[key].input.extend_from_slice(&bytes[read..]);
             }
-            let wanted = if connection.phase == Phase::Running { Frame::missing_bytes(&connection.input) } else { 0 };
+            let wanted = if connection.phase == Phase::Running {
+                Frame::missing_bytes(&connection.input)
+            } else {
+                0
+            };
             let length = if wanted == 0 { bytes.len() } else { wanted.min(bytes.len()) };
-            connection.input.extend_from_slice(bytes.split_off(..length).expect("no longer than the bytes"));
+            connection
+                .input
+                .extend_from_slice(bytes.split_off(..length).expect("no longer than the bytes"));
             self.read_kept_input(key, around);
         }
     }
@@ -64,7 +75,12 @@ impl Sessions {
     }
 
     /// Reads at least one frame, or returns false.
-    fn read_some(&mut self, key: ConnectionKey, rest: &mut &[u8], around: &mut Surroundings) -> Result<bool, Fault> {
+    fn read_some(
+        &mut self,
+        key: ConnectionKey,
+        rest: &mut &[u8],
+        around: &mut Surroundings,
+    ) -> Result<bool, Fault> {
         let connection = &mut self.connections[key];
         if connection.phase == Phase::AwaitingHeader {
             return Ok(self.read_protocol_header(key, rest, around));
@@ -86,18 +102,31 @@ impl Sessions {
                 result.map_err(|error| Fault { error, method })?;
             }
             (FrameKind::Heartbeat, _) | (_, 0) => {
-                let reason = format!("type {} frame on channel {}", frame.kind as u8, frame.channel);
+                let reason =
+                    format!("type {} frame on channel {}", frame.kind as u8, frame.channel);
                 return Err(ReplyCode::UnexpectedFrame.because(reason).into());
             }
-            _ => return Err(ReplyCode::UnexpectedFrame.because("expected method frame, got non method frame instead").into()),
+            _ => {
+                return Err(ReplyCode::UnexpectedFrame
+                    .because("expected method frame, got non method frame instead")
+                    .into());
+            }
         }
         Ok(true)
     }
 
-    fn open_channel(&mut self, key: ConnectionKey, number: u16, method: MethodId, around: &Surroundings) -> crate::wire::Result<()> {
+    fn open_channel(
+        &mut self,
+        key: ConnectionKey,
+        number: u16,
+        method: MethodId,
+        around: &Surroundings,
+    ) -> crate::wire::Result<()> {
         let connection = &mut self.connections[key];
         if connection.phase != Phase::Running {
-            return Err(ReplyCode::ChannelError.because("expected the connection to be opened first"));
+            return Err(
+                ReplyCode::ChannelError.because("expected the connection to be opened first")
+            );
         }
         match method {
             ChannelOpen::ID => {}
@@ -107,17 +136,26 @@ impl Sessions {
         }
         let (open, most) = (connection.channels.len(), connection.channel_max);
         if open >= most.into() {
-            let reason = format!("number of channels opened ({open}) has reached the negotiated channel_max ({most})");
+            let reason = format!(
+                "number of channels opened ({open}) has reached the negotiated channel_max ({most})"
+            );
             return Err(ReplyCode::NotAllowed.because(reason));
         }
         let user = &connection.user;
         let limit = around.topology.user(user).and_then(|user| user.limits.max_channels);
-        let seat = self.common.census.seat(Counted::ChannelsOfUser(user.clone()), limit.filter(|_| !connection.peer.internal));
+        let seat = self.common.census.seat(
+            Counted::ChannelsOfUser(user.clone()),
+            limit.filter(|_| !connection.peer.internal),
+        );
         if seat.is_none() {
-            let reason = format!("number of channels opened for user '{user}' has reached the maximum allowed user limit of ({})", limit.unwrap_or(0));
+            let reason = format!(
+                "number of channels opened for user '{user}' has reached the maximum allowed user limit of ({})",
+                limit.unwrap_or(0)
+            );
             return Err(ReplyCode::NotAllowed.because(reason));
         }
-        let mut channel = Box::new(Channel { connection: key, number, _seat: seat, ..Channel::default() });
+        let mut channel =
+            Box::new(Channel { connection: key, number, _seat: seat, ..Channel::default() });
         channel.qos.inherit(connection.shared_prefetch);
         let channel = self.channels.insert_with_key(|key| {
             channel.key = key;

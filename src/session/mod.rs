@@ -39,7 +39,9 @@ use connection::{Connection, Phase};
 pub use connection::{Peer, Socket};
 pub use handshake::PasswordCheck;
 pub use output::Output;
-pub use report::{ChannelReport, ConnectionReport, ConsumerReport, SessionCounters, SessionsReport};
+pub use report::{
+    ChannelReport, ConnectionReport, ConsumerReport, SessionCounters, SessionsReport,
+};
 use slotmap::SlotMap;
 
 use crate::base::limits::LOGIN_TIME;
@@ -57,12 +59,18 @@ pub struct Sessions {
 impl Sessions {
     /// `seed` must be secret: queue names and reply addresses come from it.
     pub fn new(limits: SessionLimits, census: Arc<Census>, seed: [u8; 32]) -> Self {
-        Self { connections: SlotMap::default(), channels: SlotMap::default(), common: Common::new(limits, census, seed) }
+        Self {
+            connections: SlotMap::default(),
+            channels: SlotMap::default(),
+            common: Common::new(limits, census, seed),
+        }
     }
 
     pub fn handle_accept(&mut self, peer: Peer, around: &Surroundings) -> ConnectionKey {
         let id = |key| ConnectionId { shard: around.post.me(), key };
-        let key = self.connections.insert_with_key(|key| Box::new(Connection::new(id(key), peer, around.now)));
+        let key = self
+            .connections
+            .insert_with_key(|key| Box::new(Connection::new(id(key), peer, around.now)));
         self.connections[key].set_timer(around.now + LOGIN_TIME, &mut self.common);
         self.common.counters.connections_opened += 1;
         key
@@ -76,7 +84,9 @@ impl Sessions {
     /// A connection that has output, or whose socket is to be treated differently now.
     pub fn poll_ready(&mut self) -> Option<ConnectionKey> {
         while let Some(key) = self.common.ready.pop_front() {
-            if let Some(connection) = self.connections.get_mut(key).filter(|connection| connection.socket != Socket::Gone) {
+            if let Some(connection) =
+                self.connections.get_mut(key).filter(|connection| connection.socket != Socket::Gone)
+            {
                 connection.is_ready = false;
                 return Some(key);
             }
@@ -93,6 +103,11 @@ impl Sessions {
         !self.common.is_stopping && !connection.is_paused && connection.socket == Socket::Open
     }
 
+    /// Whether the disk alarm holds it up, which may last.
+    pub fn is_blocked(&self, key: ConnectionKey) -> bool {
+        self.connections[key].is_blocked
+    }
+
     pub fn poll_password_check(&mut self) -> Option<PasswordCheck> {
         self.common.password_checks.pop()
     }
@@ -101,7 +116,10 @@ impl Sessions {
     pub fn handle_turn(&mut self, around: &mut Surroundings) {
         const TIMERS_PER_TURN: usize = 256;
         for _ in 0..TIMERS_PER_TURN {
-            let Some(&(_, key)) = self.common.timers.first().filter(|(at, _)| *at <= around.now) else { break };
+            let Some(&(_, key)) = self.common.timers.first().filter(|(at, _)| *at <= around.now)
+            else {
+                break;
+            };
             self.common.timers.pop_first();
             self.handle_timeout(key, around);
         }
@@ -133,11 +151,21 @@ impl Sessions {
             Event::QueuePut(_) | Event::QueueRemoved(_) => return,
         };
         let is_shut_out = |connection: &Connection| match connection.phase {
-            Phase::Running => !around.topology.vhost_by_id(connection.vhost).is_some_and(|vhost| vhost.admits(&connection.user)),
-            Phase::AwaitingTuneOk | Phase::AwaitingOpen => around.topology.user(&connection.user).is_none(),
+            Phase::Running => !around
+                .topology
+                .vhost_by_id(connection.vhost)
+                .is_some_and(|vhost| vhost.admits(&connection.user)),
+            Phase::AwaitingTuneOk | Phase::AwaitingOpen => {
+                around.topology.user(&connection.user).is_none()
+            }
             _ => false,
         };
-        let shut_out: Vec<_> = self.connections.iter().filter(|(_, connection)| is_shut_out(connection)).map(|(key, _)| key).collect();
+        let shut_out: Vec<_> = self
+            .connections
+            .iter()
+            .filter(|(_, connection)| is_shut_out(connection))
+            .map(|(key, _)| key)
+            .collect();
         for key in shut_out {
             self.force_close(key, &reason, around);
         }
@@ -147,7 +175,12 @@ impl Sessions {
     }
 
     /// Returns whether there was such a connection.
-    pub fn force_close(&mut self, key: ConnectionKey, reason: &str, around: &mut Surroundings) -> bool {
+    pub fn force_close(
+        &mut self,
+        key: ConnectionKey,
+        reason: &str,
+        around: &mut Surroundings,
+    ) -> bool {
         self.fail_connection(key, ReplyCode::ConnectionForced.because(reason).into(), around);
         self.connections.contains_key(key)
     }

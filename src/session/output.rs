@@ -32,12 +32,20 @@ impl Output {
 
     pub fn slices(&self) -> impl Iterator<Item = &[u8]> {
         let mut start = 0;
-        let leading = self.spliced.iter().flat_map(move |(offset, body)| [&self.buffer[std::mem::replace(&mut start, *offset)..*offset], body]);
+        let leading = self.spliced.iter().flat_map(move |(offset, body)| {
+            [&self.buffer[std::mem::replace(&mut start, *offset)..*offset], body]
+        });
         leading.chain([&self.buffer[self.spliced.last().map_or(0, |(offset, _)| *offset)..]])
     }
 
     #[inline(always)]
-    pub(super) fn write_content(&mut self, channel: u16, properties: &[u8], message: &Parcel, frame_max: usize) {
+    pub(super) fn write_content(
+        &mut self,
+        channel: u16,
+        properties: &[u8],
+        message: &Parcel,
+        frame_max: usize,
+    ) {
         let body = message.view().body();
         wire::write_content_header(&mut self.buffer, channel, properties, body.len());
         match message.shared_body().filter(|_| frame_max >= SPLICED_FRAME_BYTES) {

@@ -43,8 +43,16 @@ pub enum Destination {
 
 impl Scope<'_> {
     #[inline(always)]
-    pub fn publish(&mut self, mut message: Message, properties: &Properties, mandatory: bool) -> Result<()> {
-        let is_plain = properties.headers.is_none() && properties.reply_to.is_none() && properties.user_id.is_none() && properties.expiration.is_none();
+    pub fn publish(
+        &mut self,
+        mut message: Message,
+        properties: &Properties,
+        mandatory: bool,
+    ) -> Result<()> {
+        let is_plain = properties.headers.is_none()
+            && properties.reply_to.is_none()
+            && properties.user_id.is_none()
+            && properties.expiration.is_none();
         let has_extra_keys = !is_plain && self.check_properties(properties)?;
         let destination = self.route(message.view().envelope(), properties, has_extra_keys)?;
         if has_extra_keys || properties.reply_to == Some(reply_to::QUEUE.as_bytes()) {
@@ -62,11 +70,14 @@ impl Scope<'_> {
     #[inline(always)]
     pub fn send_message(&mut self, message: Message, destination: Destination, mandatory: bool) {
         let number = self.channel.confirms.as_ref().map(|confirms| confirms.next_number());
-        let receipt = number.map(|number| Receipt { publisher: Publisher::Channel(self.channel.key), number });
+        let receipt = number
+            .map(|number| Receipt { publisher: Publisher::Channel(self.channel.key), number });
         let mut shards = 0;
         match destination {
             Destination::Requester(address) => self.send_reply(address, message),
-            Destination::Queues if self.channel.route.queues.is_empty() => self.handle_unroutable(message, mandatory),
+            Destination::Queues if self.channel.route.queues.is_empty() => {
+                self.handle_unroutable(message, mandatory)
+            }
             Destination::Queues => {
                 let credit;
                 (shards, credit) = self.post.publish(&self.channel.route.queues, &message, receipt);
@@ -86,22 +97,48 @@ impl Scope<'_> {
         self.common.counters.unroutable_returned += 1;
         let Envelope { exchange, routing_key, properties, .. } = message.view().envelope();
         let code = ReplyCode::NoRoute;
-        self.send(BasicReturn { reply_code: code as u16, reply_text: code.name(), exchange, routing_key });
+        self.send(BasicReturn {
+            reply_code: code as u16,
+            reply_text: code.name(),
+            exchange,
+            routing_key,
+        });
         let (channel, frame_max) = (self.channel.number, self.connection.frame_max);
-        self.connection.output(self.common).write_content(channel, properties, &Parcel::Owned(message.clone()), frame_max);
+        self.connection.output(self.common).write_content(
+            channel,
+            properties,
+            &Parcel::Owned(message.clone()),
+            frame_max,
+        );
     }
 
     #[inline(always)]
-    fn route(&mut self, envelope: Envelope, properties: &Properties, has_extra_keys: bool) -> Result<Destination> {
+    fn route(
+        &mut self,
+        envelope: Envelope,
+        properties: &Properties,
+        has_extra_keys: bool,
+    ) -> Result<Destination> {
         let cache = &self.channel.route;
-        let is_permitted = cache.generation == Some(self.topology.generation()) && *cache.exchange == *envelope.exchange;
-        if is_permitted && cache.is_reusable && !has_extra_keys && *cache.routing_key == *envelope.routing_key {
+        let is_permitted = cache.generation == Some(self.topology.generation())
+            && *cache.exchange == *envelope.exchange;
+        if is_permitted
+            && cache.is_reusable
+            && !has_extra_keys
+            && *cache.routing_key == *envelope.routing_key
+        {
             return Ok(Destination::Queues);
         }
         self.find_route(envelope, properties, is_permitted, has_extra_keys)
     }
 
-    fn find_route(&mut self, envelope: Envelope, properties: &Properties, is_permitted: bool, has_extra_keys: bool) -> Result<Destination> {
+    fn find_route(
+        &mut self,
+        envelope: Envelope,
+        properties: &Properties,
+        is_permitted: bool,
+        has_extra_keys: bool,
+    ) -> Result<Destination> {
         let Envelope { exchange: name, routing_key, .. } = envelope;
         let vhost = self.vhost()?;
         let exchange = match vhost.exchange(name) {
@@ -112,7 +149,10 @@ impl Scope<'_> {
                 self.check_access(Access::Write, resource)?;
                 let exchange = found.ok_or_else(|| vhost.locate(resource).not_found())?;
                 if exchange.internal {
-                    return Err(ReplyCode::AccessRefused.because(format!("cannot publish to internal {}", vhost.locate(resource))));
+                    return Err(ReplyCode::AccessRefused.because(format!(
+                        "cannot publish to internal {}",
+                        vhost.locate(resource)
+                    )));
                 }
                 self.channel.route.generation = Some(self.topology.generation());
                 self.channel.route.exchange = envelope.exchange.into();
@@ -122,13 +162,19 @@ impl Scope<'_> {
         let cache = &mut self.channel.route;
         cache.is_reusable = false;
         if name.is_empty() && routing_key.starts_with(reply_to::PREFIX.as_bytes()) {
-            return Ok(Destination::Requester(ReplyAddress::parse(routing_key, self.post.shards())));
+            return Ok(Destination::Requester(ReplyAddress::parse(
+                routing_key,
+                self.post.shards(),
+            )));
         }
         let publication = Publication { routing_key, properties, released: false };
-        let mut allowed = vhost.check_topic_access(&self.connection.user, Access::Write, exchange, routing_key);
+        let mut allowed =
+            vhost.check_topic_access(&self.connection.user, Access::Write, exchange, routing_key);
         if has_extra_keys {
             publication.for_each_extra_key(|key| {
-                allowed = allowed.clone().and_then(|()| vhost.check_topic_access(&self.connection.user, Access::Write, exchange, key));
+                allowed = allowed.clone().and_then(|()| {
+                    vhost.check_topic_access(&self.connection.user, Access::Write, exchange, key)
+                });
             });
         }
         allowed?;
@@ -148,14 +194,23 @@ impl Scope<'_> {
             && !self.topology.user(user).is_some_and(|user| user.acts_as(&Tag::Impersonator))
         {
             let claimed = String::from_utf8_lossy(claimed);
-            return Err(precondition_failed(format!("user_id property set to '{claimed}' but authenticated user was '{user}'")));
+            return Err(precondition_failed(format!(
+                "user_id property set to '{claimed}' but authenticated user was '{user}'"
+            )));
         }
         properties.expiration.map_or(Ok(()), check_expiration)?;
         let mut has_extra_keys = false;
-        for (name, value) in properties.headers.unwrap_or_default().entries().filter(|(name, _)| matches!(*name, b"CC" | b"BCC")) {
+        for (name, value) in properties
+            .headers
+            .unwrap_or_default()
+            .entries()
+            .filter(|(name, _)| matches!(*name, b"CC" | b"BCC"))
+        {
             if value.elements().is_none() {
                 let (name, kind) = (name.escape_ascii(), Value::from(value).type_name());
-                return Err(precondition_failed(format!("invalid message: {{unacceptable_type_in_header,\"{name}\",{kind}}}")));
+                return Err(precondition_failed(format!(
+                    "invalid message: {{unacceptable_type_in_header,\"{name}\",{kind}}}"
+                )));
             }
             has_extra_keys = true;
         }
@@ -168,11 +223,12 @@ impl Scope<'_> {
         let wants_reply = properties.reply_to == Some(reply_to::QUEUE.as_bytes());
         let address = wants_reply.then(|| self.own_reply_address()).transpose()?;
         let reply_to = address.as_deref().map(str::as_bytes).or(properties.reply_to);
-        let properties = &Properties { headers: headers.as_deref().map(RawTable), reply_to, ..*properties }.encode();
+        let properties =
+            &Properties { headers: headers.as_deref().map(RawTable), reply_to, ..*properties }
+                .encode();
         Ok(Envelope { properties, ..message.view().envelope() }.seal(message.view().body()))
     }
 }
-
 
 fn precondition_failed(reason: String) -> AmqpError {
     ReplyCode::PreconditionFailed.because(reason)
@@ -181,7 +237,8 @@ fn precondition_failed(reason: String) -> AmqpError {
 fn check_expiration(expiration: &[u8]) -> Result<()> {
     let text = String::from_utf8_lossy(expiration);
     let sign = usize::from(text.starts_with(['+', '-']));
-    let (number, leftover) = text.split_at(sign + text[sign..].bytes().take_while(u8::is_ascii_digit).count());
+    let (number, leftover) =
+        text.split_at(sign + text[sign..].bytes().take_while(u8::is_ascii_digit).count());
     let problem = match number.parse::<i128>() {
         Err(_) => "no_integer".to_owned(),
         Ok(_) if !leftover.is_empty() => format!("{{leftover_string,\"{leftover}\"}}"),

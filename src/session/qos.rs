@@ -49,7 +49,10 @@ impl Scope<'_> {
             self.connection.has_qos_to_spread = true;
             self.apply_qos(self.channel.qos.each, prefetch)
         } else {
-            self.apply_qos(prefetch, if was_own { self.channel.qos.shared } else { Prefetch::default() })
+            self.apply_qos(
+                prefetch,
+                if was_own { self.channel.qos.shared } else { Prefetch::default() },
+            )
         };
         self.wait_to_send(Some(BasicQosOk {}));
         shards.for_each(|shard| self.ask(shard, Request::Barrier { durable: false }));
@@ -62,15 +65,23 @@ impl Scope<'_> {
         (channel.qos.each, channel.qos.shared) = (each, shared);
         if channel.qos.allowance.is_none() && shared != Prefetch::default() {
             let allowance = channel.qos.allowance.insert(Arc::default());
-            let uncommitted = channel.transaction.iter().flat_map(|transaction| &transaction.settlements);
+            let uncommitted =
+                channel.transaction.iter().flat_map(|transaction| &transaction.settlements);
             let held = channel.unacked.values().chain(uncommitted.map(|(_, unacked, _)| unacked));
-            held.filter(|unacked| consumers[unacked.consumer].kind == Kind::Subscriber).for_each(|unacked| allowance.take(unacked.body_bytes));
+            held.filter(|unacked| consumers[unacked.consumer].kind == Kind::Subscriber)
+                .for_each(|unacked| allowance.take(unacked.body_bytes));
         }
         channel.qos.allowance.iter().for_each(|allowance| allowance.set_limit(shared));
         let mut shards = ShardSet::default();
-        for &consumer in channel.consumers.iter().filter(|key| consumers[**key].kind == Kind::Subscriber) {
-            let (queue, (prefetch, shared)) = (consumers[consumer].queue, channel.qos.for_consumer());
-            self.post.to_queues(queue.shard, ToQueues::SetPrefetch { queue: queue.id, consumer, prefetch, shared });
+        for &consumer in
+            channel.consumers.iter().filter(|key| consumers[**key].kind == Kind::Subscriber)
+        {
+            let (queue, (prefetch, shared)) =
+                (consumers[consumer].queue, channel.qos.for_consumer());
+            self.post.to_queues(
+                queue.shard,
+                ToQueues::SetPrefetch { queue: queue.id, consumer, prefetch, shared },
+            );
             shards.insert(queue.shard);
         }
         self.pass_allowance_on();
@@ -90,13 +101,20 @@ impl Scope<'_> {
     #[inline]
     pub fn pass_allowance_on(&mut self) {
         let qos = &mut self.channel.qos;
-        while let (Some(&(key, body_bytes)), None, Some(allowance)) = (qos.starved.front(), qos.resumed, &qos.allowance) {
-            if let Some(consumer) = self.common.consumers.get(key).filter(|consumer| consumer.is_active) {
+        while let (Some(&(key, body_bytes)), None, Some(allowance)) =
+            (qos.starved.front(), qos.resumed, &qos.allowance)
+        {
+            if let Some(consumer) =
+                self.common.consumers.get(key).filter(|consumer| consumer.is_active)
+            {
                 if !allowance.has_room(body_bytes) {
                     return;
                 }
                 qos.resumed = Some(key);
-                self.post.to_queues(consumer.queue.shard, ToQueues::Resume { queue: consumer.queue.id, consumer: key });
+                self.post.to_queues(
+                    consumer.queue.shard,
+                    ToQueues::Resume { queue: consumer.queue.id, consumer: key },
+                );
             }
             qos.starved.pop_front();
         }
@@ -109,7 +127,9 @@ impl Sessions {
         let connection = &self.connections[key];
         let shared = connection.shared_prefetch.unwrap_or_default();
         for channel in connection.channel_keys() {
-            if let Some(mut scope) = self.scope(channel, around).filter(|scope| !scope.channel.qos.is_own) {
+            if let Some(mut scope) =
+                self.scope(channel, around).filter(|scope| !scope.channel.qos.is_own)
+            {
                 scope.apply_qos(Prefetch::default(), shared);
             }
         }

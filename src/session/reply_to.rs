@@ -24,9 +24,17 @@ pub struct ReplyAddress {
 
 impl ReplyAddress {
     pub fn parse(name: &[u8], shards: usize) -> Option<Self> {
-        let mut parts = str::from_utf8(name).ok()?.strip_prefix(PREFIX)?.split('.').map(|part| u64::from_str_radix(part, 16).ok());
+        let mut parts = str::from_utf8(name)
+            .ok()?
+            .strip_prefix(PREFIX)?
+            .split('.')
+            .map(|part| u64::from_str_radix(part, 16).ok());
         let shard = parts.next()?.filter(|shard| *shard < shards as u64)?;
-        Some(Self { shard: ShardId(shard as u16), consumer: KeyData::from_ffi(parts.next()??).into(), secret: parts.next()?? })
+        Some(Self {
+            shard: ShardId(shard as u16),
+            consumer: KeyData::from_ffi(parts.next()??).into(),
+            secret: parts.next()??,
+        })
     }
 }
 
@@ -43,7 +51,9 @@ impl Scope<'_> {
 
     pub fn own_reply_address(&self) -> Result<String> {
         match self.channel.reply_consumer.map(|key| (key, self.common.consumers[key].kind)) {
-            Some((key, Kind::Requester { secret })) => Ok(format!("{PREFIX}{:x}.{:x}.{secret:x}", self.post.me().0, key.data().as_ffi())),
+            Some((key, Kind::Requester { secret })) => {
+                Ok(format!("{PREFIX}{:x}.{:x}.{secret:x}", self.post.me().0, key.data().as_ffi()))
+            }
             _ => Err(ReplyCode::PreconditionFailed.because("fast reply consumer does not exist")),
         }
     }
@@ -61,7 +71,10 @@ impl Scope<'_> {
     pub fn deliver_reply(&mut self, consumer: ConsumerKey, message: &Parcel) {
         let before = self.connection.output.len();
         if before < UNREAD_DIRECT_REPLY_BYTES {
-            self.deliver(Delivery { consumer, ticket: 0, redelivered: false, counted: false, remaining: 0 }, message);
+            self.deliver(
+                Delivery { consumer, ticket: 0, redelivered: false, counted: false, remaining: 0 },
+                message,
+            );
             self.connection.output.delivered_bytes += self.connection.output.len() - before;
         }
     }
@@ -69,13 +82,21 @@ impl Scope<'_> {
     /// Servers declare a reply address to learn whether the requester is still there.
     pub fn declare_reply_queue(&mut self, name: String, no_wait: bool) -> Result<()> {
         if name == QUEUE {
-            return self.finish_count(name, no_wait, IfGone::Fail, Reply::Counts { messages: 0, consumers: 1 });
+            return self.finish_count(
+                name,
+                no_wait,
+                IfGone::Fail,
+                Reply::Counts { messages: 0, consumers: 1 },
+            );
         }
         let address = ReplyAddress::parse(name.as_bytes(), self.post.shards());
         self.wait(Wait::Count { name, no_wait, if_gone: IfGone::Fail });
         if let Some(ReplyAddress { shard, consumer, secret }) = address {
             self.expect_reply();
-            self.post.to_sessions(shard, ToSessions::FindReplyConsumer { consumer, secret, channel: self.channel.key });
+            self.post.to_sessions(
+                shard,
+                ToSessions::FindReplyConsumer { consumer, secret, channel: self.channel.key },
+            );
         }
         self.finish_if_answered()
     }

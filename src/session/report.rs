@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use super::Sessions;
 use super::connection::{Peer, Phase};
 use super::consume::Kind;
-use super::Sessions;
 use crate::base::{ConnectionId, ConnectionKey, QueueId, Time};
 use crate::latency::Histogram;
 use crate::mail::{ConsumerKey, Prefetch};
@@ -78,7 +78,11 @@ pub struct ConsumerReport {
 
 impl Sessions {
     pub fn report(&self) -> SessionsReport {
-        SessionsReport { connections: self.connections.len(), channels: self.channels.len(), counters: self.common.counters }
+        SessionsReport {
+            connections: self.connections.len(),
+            channels: self.channels.len(),
+            counters: self.common.counters,
+        }
     }
 
     pub fn connection_keys(&self) -> Vec<ConnectionKey> {
@@ -87,7 +91,10 @@ impl Sessions {
 
     /// `None` unless it is a client's connection, and open.
     pub fn report_connection(&self, key: ConnectionKey) -> Option<ConnectionReport> {
-        let connection = self.connections.get(key).filter(|connection| connection.phase == Phase::Running && !connection.peer.internal)?;
+        let connection = self
+            .connections
+            .get(key)
+            .filter(|connection| connection.phase == Phase::Running && !connection.peer.internal)?;
         Some(ConnectionReport {
             id: connection.id,
             peer: connection.peer.clone(),
@@ -103,13 +110,18 @@ impl Sessions {
             is_paused: connection.is_paused,
             received_bytes: connection.received_bytes,
             sent_bytes: connection.sent_bytes,
-            channels: connection.channel_keys().into_iter().map(|key| self.report_channel(&self.channels[key])).collect(),
+            channels: connection
+                .channel_keys()
+                .into_iter()
+                .map(|key| self.report_channel(&self.channels[key]))
+                .collect(),
         })
     }
 
     fn report_channel(&self, channel: &super::Channel) -> ChannelReport {
         let consumers = channel.consumers.iter().map(|key| (*key, &self.common.consumers[*key]));
-        let subscribers = consumers.filter(|(_, consumer)| consumer.kind == Kind::Subscriber && consumer.is_active);
+        let subscribers = consumers
+            .filter(|(_, consumer)| consumer.kind == Kind::Subscriber && consumer.is_active);
         let report = |(key, consumer): (_, &super::consume::Consumer)| ConsumerReport {
             key,
             tag: consumer.tag.clone(),
@@ -129,7 +141,10 @@ impl Sessions {
             delivered: channel.last_tag,
             unacked: channel.unacked.len(),
             unconfirmed: channel.confirms.as_ref().map_or(0, |confirms| confirms.pending.len()),
-            uncommitted: channel.transaction.as_ref().map_or(0, |transaction| transaction.operations()),
+            uncommitted: channel
+                .transaction
+                .as_ref()
+                .map_or(0, |transaction| transaction.operations()),
             consumers: subscribers.map(report).collect(),
         }
     }

@@ -45,7 +45,9 @@ impl Transaction {
 impl Scope<'_> {
     pub fn select_transactions(&mut self) -> Result<()> {
         if self.channel.transaction.is_none() && self.channel.confirms.is_some() {
-            return Err(ReplyCode::PreconditionFailed.because("cannot switch from confirm to tx mode"));
+            return Err(
+                ReplyCode::PreconditionFailed.because("cannot switch from confirm to tx mode")
+            );
         }
         self.channel.transaction.get_or_insert_default();
         self.channel.confirms.get_or_insert_default();
@@ -58,14 +60,22 @@ impl Scope<'_> {
         self.channel.transaction.as_deref_mut().ok_or_else(not_selected)
     }
 
-    pub fn publish_in_transaction(&mut self, message: Message, destination: Destination, mandatory: bool) -> Result<()> {
+    pub fn publish_in_transaction(
+        &mut self,
+        message: Message,
+        destination: Destination,
+        mandatory: bool,
+    ) -> Result<()> {
         let queues = self.channel.route.queues.clone();
         let transaction = self.transaction()?;
         if transaction.operations() >= TRANSACTION_OPERATIONS {
-            let reason = format!("a transaction holds at most {TRANSACTION_OPERATIONS} publishes and acknowledgements");
+            let reason = format!(
+                "a transaction holds at most {TRANSACTION_OPERATIONS} publishes and acknowledgements"
+            );
             return Err(ReplyCode::PreconditionFailed.because(reason));
         }
-        transaction.bytes += message.view().size() + size_of::<Publish>() + size_of_val(&queues[..]);
+        transaction.bytes +=
+            message.view().size() + size_of::<Publish>() + size_of_val(&queues[..]);
         transaction.publishes.push_back(Publish { message, destination, queues, mandatory });
         let uncounted = transaction.bytes - transaction.counted_bytes;
         if uncounted < STEP_BYTES {
@@ -86,13 +96,16 @@ impl Scope<'_> {
         if !self.is_waiting_for(|wait| matches!(wait, Wait::Publishes)) {
             return Ok(());
         }
-        while !self.transaction()?.publishes.is_empty() && !self.stalls()
-            && let Some(Publish { message, destination, queues, mandatory }) = self.transaction()?.publishes.pop_front()
+        while !self.transaction()?.publishes.is_empty()
+            && !self.stalls()
+            && let Some(Publish { message, destination, queues, mandatory }) =
+                self.transaction()?.publishes.pop_front()
         {
             self.channel.route = RouteCache::holding(queues);
             self.send_message(message, destination, mandatory);
         }
-        let is_unconfirmed = self.channel.confirms.as_ref().is_some_and(|confirms| !confirms.pending.is_empty());
+        let is_unconfirmed =
+            self.channel.confirms.as_ref().is_some_and(|confirms| !confirms.pending.is_empty());
         if is_unconfirmed || !self.transaction()?.publishes.is_empty() {
             return Ok(());
         }
@@ -114,7 +127,8 @@ impl Scope<'_> {
 
     pub fn roll_back(&mut self) -> Result<()> {
         let settlements = self.take_transaction()?.settlements;
-        let mut unacked: Vec<_> = settlements.into_iter().map(|(tag, unacked, _)| (tag, unacked)).collect();
+        let mut unacked: Vec<_> =
+            settlements.into_iter().map(|(tag, unacked, _)| (tag, unacked)).collect();
         unacked.sort_by_key(|(tag, _)| *tag);
         self.channel.unacked.merge(unacked);
         self.send(TxRollbackOk {});

@@ -19,13 +19,33 @@ pub enum Wait {
     /// Then sends these bytes, which are none for `no-wait`.
     Send(Vec<u8>),
     /// For the queue to be created.
-    Declare { name: String, no_wait: bool },
-    Count { name: String, no_wait: bool, if_gone: IfGone },
-    Purge { name: String, no_wait: bool },
-    Delete { no_wait: bool },
-    Consume { consumer: ConsumerKey, no_wait: bool },
-    Cancel { consumer: ConsumerKey, no_wait: bool },
-    Get { getter: ConsumerKey },
+    Declare {
+        name: String,
+        no_wait: bool,
+    },
+    Count {
+        name: String,
+        no_wait: bool,
+        if_gone: IfGone,
+    },
+    Purge {
+        name: String,
+        no_wait: bool,
+    },
+    Delete {
+        no_wait: bool,
+    },
+    Consume {
+        consumer: ConsumerKey,
+        no_wait: bool,
+    },
+    Cancel {
+        consumer: ConsumerKey,
+        no_wait: bool,
+    },
+    Get {
+        getter: ConsumerKey,
+    },
     Release(Farewell),
     /// For a commit's publishes to be confirmed. No reply ends this wait, nor the next.
     Publishes,
@@ -41,7 +61,8 @@ pub enum IfGone {
 
 impl Scope<'_> {
     pub fn wait(&mut self, wait: Wait) {
-        self.channel.waiting = Some(Box::new(Waiting { wait, replies_left: 0, reply: Reply::Done }));
+        self.channel.waiting =
+            Some(Box::new(Waiting { wait, replies_left: 0, reply: Reply::Done }));
     }
 
     pub fn wait_to_send(&mut self, method: Option<impl Encode>) {
@@ -60,7 +81,10 @@ impl Scope<'_> {
 
     pub fn ask(&mut self, shard: ShardId, request: Request) {
         self.expect_reply();
-        self.post.to_queues(shard, ToQueues::Request { channel: self.channel.key, request: Box::new(request) });
+        self.post.to_queues(
+            shard,
+            ToQueues::Request { channel: self.channel.key, request: Box::new(request) },
+        );
     }
 
     pub fn ask_control(&mut self, command: Command) {
@@ -92,22 +116,38 @@ impl Scope<'_> {
     }
 
     pub fn finish_if_answered(&mut self) -> Result<()> {
-        let Some(waiting) = self.channel.waiting.take_if(|waiting| waiting.replies_left == 0) else { return Ok(()) };
+        let Some(waiting) = self.channel.waiting.take_if(|waiting| waiting.replies_left == 0)
+        else {
+            return Ok(());
+        };
         match (waiting.wait, waiting.reply) {
             (Wait::Release(farewell), _) => self.finish_release(farewell),
-            (Wait::Consume { consumer, no_wait }, reply) => return self.finish_consume(consumer, no_wait, reply),
+            (Wait::Consume { consumer, no_wait }, reply) => {
+                return self.finish_consume(consumer, no_wait, reply);
+            }
             (Wait::Cancel { consumer, no_wait }, _) => self.finish_cancel(consumer, no_wait),
             (_, Reply::Refused(error)) => return Err(error),
             (Wait::Send(bytes), _) if bytes.is_empty() => {}
             (Wait::Send(bytes), _) => self.send(Encoded(&bytes)),
-            (Wait::Declare { name, no_wait }, _) => return self.count_queue(name, no_wait, IfGone::CountZero),
-            (Wait::Count { name, no_wait, if_gone }, reply) => return self.finish_count(name, no_wait, if_gone, reply),
-            (Wait::Purge { no_wait: true, .. }, Reply::Counts { .. }) | (Wait::Delete { no_wait: true }, _) => {}
-            (Wait::Purge { .. }, Reply::Counts { messages, .. }) => self.send(QueuePurgeOk { message_count: saturate(messages) }),
+            (Wait::Declare { name, no_wait }, _) => {
+                return self.count_queue(name, no_wait, IfGone::CountZero);
+            }
+            (Wait::Count { name, no_wait, if_gone }, reply) => {
+                return self.finish_count(name, no_wait, if_gone, reply);
+            }
+            (Wait::Purge { no_wait: true, .. }, Reply::Counts { .. })
+            | (Wait::Delete { no_wait: true }, _) => {}
+            (Wait::Purge { .. }, Reply::Counts { messages, .. }) => {
+                self.send(QueuePurgeOk { message_count: saturate(messages) })
+            }
             (Wait::Purge { name, .. }, _) => return Err(self.no_queue(&name)),
-            (Wait::Delete { .. }, Reply::Deleted { messages, .. }) => self.send(QueueDeleteOk { message_count: saturate(messages) }),
+            (Wait::Delete { .. }, Reply::Deleted { messages, .. }) => {
+                self.send(QueueDeleteOk { message_count: saturate(messages) })
+            }
             (Wait::Delete { .. }, _) => self.send(QueueDeleteOk { message_count: 0 }),
-            (Wait::Get { getter }, Reply::Gone(_)) => return Err(self.no_queue(&self.common.consumers[getter].queue_name)),
+            (Wait::Get { getter }, Reply::Gone(_)) => {
+                return Err(self.no_queue(&self.common.consumers[getter].queue_name));
+            }
             (Wait::Get { getter }, reply) => {
                 if matches!(reply, Reply::Counts { .. }) {
                     self.send(BasicGetEmpty::default());

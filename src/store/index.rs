@@ -150,8 +150,9 @@ impl<'d> IndexFile<'d> {
         slot: u32,
         sequences: RangeInclusive<u64>,
     ) -> io::Result<Vec<Entry>> {
-        let found =
-            self.block(1 + slot as usize).and_then(|block| postcard::take_from_bytes::<(u32, _)>(block).ok());
+        let found = self
+            .block(1 + slot as usize)
+            .and_then(|block| postcard::take_from_bytes::<(u32, _)>(block).ok());
         if let Some(((found_slot, first), encoded)) = found
             && slot == found_slot
         {

@@ -1,0 +1,28 @@
+//! The thin shell around the shards: threads, clocks, rings, sockets and TLS.
+//!
+//! Each shard runs on a pinned glommio executor, which parks it and keeps its timer. Its sockets
+//! are driven through an io_uring beside the executor's own, so that one system call submits a
+//! whole turn's reads and writes. Disk jobs and password hashes run on plain threads.
+//!
+//! A panic on any thread ends the process: a broker with a shard missing would lose messages.
+
+mod broker;
+mod clock;
+mod connections;
+mod control_thread;
+mod doorbell;
+mod launch;
+mod mesh;
+mod parking;
+mod reactor;
+mod receive_buffers;
+pub mod tls;
+mod uring;
+mod verifier;
+mod workers;
+
+pub use broker::{Broker, Listener, ShardLoad};
+pub use clock::Clock;
+pub use launch::{Running, launch};
+pub use mesh::Ring;
+pub use verifier::Verifier;

@@ -1,0 +1,86 @@
+//! The budgets that follow from the configuration and the host.
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::config::{Config, host};
+use crate::disk::Space;
+use crate::session::SessionLimits;
+use crate::shard::ShardSettings;
+use crate::topology::TopologyLimits;
+
+const MIB: usize = 1 << 20;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Sizing {
+    pub shards: ShardSettings,
+    pub memory_bytes: u64,
+    /// Publishers are blocked while less than this is free.
+    pub disk_free_bytes: u64,
+    pub most_sockets: usize,
+}
+
+impl Sizing {
+    /// Also raises the process's soft limits as far as they go.
+    pub fn new(config: &Config, disk: Space) -> Self {
+        let count = config.shards.unwrap_or_else(host::default_shards);
+        // The rest is for the page cache, socket buffers and what the allocator holds back.
+        let memory_bytes = config
+            .memory_limit
+            .map_or_else(|| host::memory_bytes() / 5 * 3, |limit| limit.as_u64());
+        let memory = memory_bytes as usize;
+        let segment_bytes = (disk.total_bytes / 64 / count as u64)
+            .min(memory_bytes / 4 / count as u64)
+            .clamp(256 << 10, 32 << 20);
+
+        raise(Resource::Memlock);
+        let open_files = raise(Resource::Nofile);
+        // Each shard has rings, events and files of the log. The rest is for the HTTP listener.
+        let most_sockets =
+            open_files.saturating_sub(32 + 16 * count + (open_files / 16).min(512)).max(8);
+
+        let message_bytes = config.limits.message_size.as_u64() as usize;
+        let unfinished_bytes_each = (message_bytes + MIB).max((memory / 16).min(1024 * MIB));
+        let sessions = SessionLimits {
+            // A few sockets are left over, so that a client can be told of the limit.
+            connections: config
+                .limits
+                .connections
+                .min(most_sockets - most_sockets.div_ceil(64))
+                .try_into()
+                .unwrap_or(u32::MAX),
+            message_bytes,
+            unfinished_bytes_each,
+            unfinished_bytes: (unfinished_bytes_each + 8 * MIB).max(memory / 4),
+            credit_bytes: (memory / 16 / count).min(32 * MIB),
+        };
+        let topology = TopologyLimits {
+            queues: config.limits.queues,
+            exchanges: config.limits.exchanges,
+            bindings: config.limits.bindings,
+        };
+        Self {
+            shards: ShardSettings {
+                count,
+                memory_bytes: memory / 2 / count,
+                segment_bytes,
+                sessions,
+                topology,
+            },
+            memory_bytes,
+            // Room for each shard to finish its segment, compact, and checkpoint.
+            disk_free_bytes: config
+                .disk_free_limit
+                .map_or(8 * segment_bytes * count as u64, |limit| limit.as_u64()),
+            most_sockets,
+        }
+    }
+}
+
+/// Returns the limit afterwards.
+fn raise(resource: Resource) -> usize {
+    let Rlimit { maximum, .. } = getrlimit(resource);
+    if let Err(error) = setrlimit(resource, Rlimit { current: maximum, maximum }) {
+        tracing::warn!(?resource, %error, "cannot raise a limit");
+    }
+    getrlimit(resource).current.map_or(usize::MAX, |limit| limit as usize)
+}
