@@ -82,7 +82,7 @@ fn check_host() -> Result<()> {
         memlock >> 10
     );
     let probe: io::Result<io_uring::IoUring> =
-        io_uring::IoUring::builder().setup_single_issuer().setup_defer_taskrun().build(1);
+        io_uring::IoUring::builder().setup_single_issuer().setup_coop_taskrun().build(1);
     probe.map(drop).context(
         "io_uring is unavailable: it takes Linux 6.1 or later, kernel.io_uring_disabled=0, and in a container \
          a seccomp profile that allows it. `warrenmq doctor` tells more",

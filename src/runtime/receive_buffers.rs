@@ -57,7 +57,7 @@ impl ReceiveBuffers {
             && let Some(id) = self.free.pop()
         {
             // SAFETY: the index is within the ring. At most `count` buffers are out, so the kernel
-            // is done with this entry, and it only reads entries during our own system calls.
+            // is done with this entry, and will not read it again before the tail moves.
             let entry = unsafe { &mut *entries.add(usize::from(self.tail % self.count)) };
             entry.set_addr(
                 self.memory.as_ptr() as u64 + (usize::from(id) * self.buffer_bytes) as u64,

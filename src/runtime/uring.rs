@@ -84,8 +84,9 @@ impl Uring {
     /// `wake` is signalled when there is work, while the thread `is_asleep`.
     pub fn new(wake: BorrowedFd) -> io::Result<Self> {
         let mut builder = IoUring::builder();
-        // Completions then run only when asked for, in batches, and never interrupt the thread.
-        builder.setup_single_issuer().setup_defer_taskrun().setup_taskrun_flag();
+        // Completions then never interrupt a running thread. Deferring them altogether is no use
+        // here: the kernel then signals `wake` an RCU grace period late, some 20 ms.
+        builder.setup_single_issuer().setup_coop_taskrun().setup_taskrun_flag();
         let ring = builder.setup_submit_all().setup_cqsize(COMPLETIONS).build(SUBMISSIONS)?;
         ring.submitter().register_eventfd(wake.as_raw_fd())?;
         // SAFETY: once an operation can have been submitted, the buffers are never dropped.
