@@ -4,6 +4,7 @@
 //! mistake in usage is status 2.
 
 mod api;
+mod check;
 mod doctor;
 mod input;
 mod listing;
@@ -38,6 +39,8 @@ enum Command {
     Serve(Box<ServeFlags>),
     /// Inspect this host, change nothing, and say what to set and why
     Doctor(Box<doctor::Doctor>),
+    /// Verify the data folder of a stopped broker, and change nothing
+    Check(check::Check),
     /// Summarise a running broker
     Status(Remote<status::Status>),
     /// Watch rates, shards and the busiest queues
@@ -117,6 +120,7 @@ impl Command {
         match self {
             Command::Serve(flags) => serve(&flags),
             Command::Doctor(command) => command.run(),
+            Command::Check(command) => command.run(),
             Command::Status(command) => command.run(),
             Command::Top(command) => command.run(),
             Command::Vhosts(command) => command.run(),

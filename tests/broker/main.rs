@@ -7,6 +7,7 @@ pub mod support;
 mod acknowledging;
 mod back_pressure;
 mod channels;
+mod commands;
 mod confirms;
 mod consistent_hash;
 mod consumers;

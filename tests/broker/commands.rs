@@ -1,0 +1,73 @@
+//! The commands that need a real broker, or the folder that one left.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+/// The exit status, standard output and standard error.
+fn warrenmq(broker: &Broker, arguments: &[&str]) -> (i32, String, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_warrenmq"));
+    command.args(arguments).env_clear().env("WARRENMQ_DATA_DIR", broker.data_dir());
+    let output = command.output().unwrap();
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+    (output.status.code().unwrap(), stdout, stderr)
+}
+
+/// The words of the line that holds `text`.
+fn row<'a>(table: &'a str, text: &str) -> Vec<&'a str> {
+    let line = table.lines().find(|line| line.contains(text));
+    line.unwrap_or_else(|| panic!("no '{text}' in\n{table}")).split_whitespace().collect()
+}
+
+fn broker_with_orders() -> Broker {
+    let broker = Options::shards(1).start();
+    let channel = broker.channel();
+    channel.declare("orders");
+    for body in ["first", "second", "third"] {
+        channel.publish(Message::to("orders", body).persistent());
+    }
+    channel.call(passive_queue("orders"));
+    broker
+}
+
+#[test]
+fn check_counts_what_is_stored_and_fails_on_a_flipped_bit() {
+    let mut broker = broker_with_orders();
+    broker.stop();
+    let (status, text, _) = warrenmq(&broker, &["check"]);
+    assert_eq!(row(&text, "orders"), ["/", "orders", "queue", "0", "3", "16", "B", "0"]);
+    assert_eq!((status, text.lines().last()), (0, Some("Nothing is damaged.")));
+
+    let findings: Value = serde_json::from_str(&warrenmq(&broker, &["check", "--json"]).1).unwrap();
+    let log = broker.data_dir().join(findings["logs"][0]["directory"].as_str().unwrap());
+    let damaged = fs::read_dir(log).unwrap().map(|entry| entry.unwrap().path()).find(|path| {
+        let mut bytes = fs::read(path).unwrap();
+        let body = bytes.windows(6).position(|window| window == b"second");
+        body.inspect(|&offset| {
+            bytes[offset] ^= 1;
+            fs::write(path, bytes).unwrap();
+        })
+        .is_some()
+    });
+    let (status, text, error) = warrenmq(&broker, &["check"]);
+    assert_eq!(row(&text, "orders"), ["/", "orders", "queue", "0", "2", "10", "B", "1"]);
+    assert!(text.contains(damaged.unwrap().file_name().unwrap().to_str().unwrap()), "{text}");
+    assert_eq!(status, 1);
+    assert!(error.contains("holds damaged records"), "{error}");
+}
+
+#[test]
+fn check_refuses_a_folder_that_is_in_use_or_missing() {
+    let broker = Options::shards(1).start();
+    let (status, _, error) = warrenmq(&broker, &["check"]);
+    assert!(status == 1 && error.contains("another"), "{error}");
+
+    let missing = broker.data_dir().join("missing");
+    let (status, _, error) = warrenmq(&broker, &["check", "--data-dir", missing.to_str().unwrap()]);
+    assert!(status == 1 && error.contains("missing: "), "{error}");
+    assert!(!missing.exists());
+}
