@@ -1,11 +1,13 @@
 //! Identifiers, time, limits and the small collections that every other module uses.
 
+mod append;
 mod ids;
 pub mod limits;
 mod range_set;
 mod sequence_map;
 mod time;
 
+pub use append::append;
 pub use ids::{ConnectionId, ConnectionKey, QueueAddress, QueueId, ShardId, ShardSet};
 pub use range_set::RangeSet;
 pub use sequence_map::SequenceMap;

@@ -15,7 +15,7 @@ slotmap::new_key_type! {
     pub struct ConsumerKey;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ConsumerId {
     pub shard: ShardId,
     pub key: ConsumerKey,

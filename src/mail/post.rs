@@ -68,12 +68,12 @@ impl LocalBatch {
 }
 
 impl<'b> Enclosures<'b> {
-    #[inline]
+    #[inline(always)]
     pub fn queues(&mut self, count: u32) -> &'b [QueueId] {
         self.queues.split_off(..count as usize).expect("the letter encloses its queues")
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn message(&mut self) -> Parcel<'_> {
         match &mut self.messages {
             Some(messages) => messages.pop_front().map(Parcel::Owned),
@@ -119,7 +119,7 @@ impl Post {
         ShardId(self.shards() as u16)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, to: ShardId, letter: Letter) {
         let letters = &mut self.batches[to.index()].letters;
         if letters.is_empty() && to != self.me {
@@ -128,12 +128,12 @@ impl Post {
         letters.push(letter);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn to_queues(&mut self, to: ShardId, letter: ToQueues) {
         self.send(to, Letter::Queues(letter));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn to_sessions(&mut self, to: ShardId, letter: ToSessions) {
         self.send(to, Letter::Sessions(letter));
     }
@@ -143,7 +143,7 @@ impl Post {
     }
 
     /// Encloses a message in the letter just sent.
-    #[inline]
+    #[inline(always)]
     pub fn enclose(&mut self, to: ShardId, message: Message) {
         if to == self.me {
             self.local_messages.push_back(message);
@@ -154,7 +154,7 @@ impl Post {
 
     /// Sends a message once to each shard with any of the sorted `queues`.
     /// Returns how many shards that is, and the credit it used.
-    #[inline]
+    #[inline(always)]
     pub fn publish(
         &mut self,
         queues: &[QueueAddress],
@@ -174,7 +174,7 @@ impl Post {
     }
 
     /// Uses credit for a message that goes to this many queues of a shard, and returns how much.
-    #[inline]
+    #[inline(always)]
     pub fn spend(&mut self, shard: ShardId, size: usize, queues: usize) -> usize {
         let spent = &mut self.spent[shard.index()];
         if *spent == 0 {
@@ -187,7 +187,7 @@ impl Post {
 
     /// Asks back the credit used since the last call, and returns the shards asked. A publisher
     /// must call it before another one publishes.
-    #[inline]
+    #[inline(always)]
     pub fn request_credit(&mut self, creditor: super::Creditor) -> ShardSet {
         let shards = std::mem::take(&mut self.spent_on);
         for shard in shards {
@@ -197,7 +197,7 @@ impl Post {
         shards
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn settle(
         &mut self,
         address: QueueAddress,
@@ -232,7 +232,7 @@ impl Post {
     }
 
     /// Confirms `amount` publishes from the receipt's number on.
-    #[inline]
+    #[inline(always)]
     pub fn confirm(
         &mut self,
         to: ShardId,

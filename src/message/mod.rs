@@ -30,7 +30,7 @@ pub enum Message {
 }
 
 impl Message {
-    #[inline]
+    #[inline(always)]
     pub fn view(&self) -> MessageView<'_> {
         match self {
             Self::Small(bytes) => MessageView(bytes),
@@ -56,7 +56,7 @@ pub struct Traits {
 }
 
 impl Traits {
-    #[inline]
+    #[inline(always)]
     pub fn of(properties: &Properties) -> Self {
         let persistent = properties.delivery_mode == Some(Properties::PERSISTENT);
         let expires = properties.expiration.is_some();
@@ -78,7 +78,7 @@ pub struct Envelope<'a> {
 }
 
 impl Envelope<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn seal(&self, body: &[u8]) -> Message {
         let size = self.size() + body.len();
         if size >= SHARED_BYTES {
@@ -88,9 +88,14 @@ impl Envelope<'_> {
         }
         let mut packed: Rc<[u8]> = std::iter::repeat_n(0, size).collect();
         let mut rest = Rc::get_mut(&mut packed).expect("not shared yet");
-        for part in [&self.fixed(), self.exchange, self.routing_key, self.properties, body] {
+        let mut put = |part: &[u8]| {
             rest.split_off_mut(..part.len()).expect("sized to fit").copy_from_slice(part);
-        }
+        };
+        put(&self.fixed());
+        put(self.exchange);
+        put(self.routing_key);
+        put(self.properties);
+        put(body);
         Message::Small(packed)
     }
 
@@ -107,7 +112,7 @@ impl Envelope<'_> {
         FIXED_BYTES + self.exchange.len() + self.routing_key.len() + self.properties.len()
     }
 
-    #[inline]
+    #[inline(always)]
     fn fixed(&self) -> [u8; FIXED_BYTES] {
         let mut fixed = [0; FIXED_BYTES];
         let (exchange, routing_key) = (self.exchange.len() as u8, self.routing_key.len() as u8);
@@ -133,32 +138,32 @@ impl<'a> MessageView<'a> {
             .then_some(Self(packed))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn packed(self) -> &'a [u8] {
         self.0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn size(self) -> usize {
         self.0.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_persistent(self) -> bool {
         self.0[0] & PERSISTENT != 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn priority(self) -> u8 {
         self.0[1]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn published_at(self) -> Time {
         Time(u64::from_le_bytes(self.0[8..FIXED_BYTES].try_into().expect("eight bytes")))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn envelope(self) -> Envelope<'a> {
         let (exchange, rest) = self.0[FIXED_BYTES..self.body_start()].split_at(self.0[2].into());
         let (routing_key, properties) = rest.split_at(self.0[3].into());
@@ -166,7 +171,7 @@ impl<'a> MessageView<'a> {
         Envelope { exchange, routing_key, properties, traits, published_at: self.published_at() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn body(self) -> &'a [u8] {
         &self.0[self.body_start()..]
     }
@@ -180,7 +185,7 @@ impl<'a> MessageView<'a> {
     }
 
     /// The time to live that the `expiration` property gives.
-    #[inline]
+    #[inline(always)]
     pub fn expiration(self) -> Option<Duration> {
         if self.0[0] & EXPIRES == 0 {
             return None;
@@ -189,7 +194,7 @@ impl<'a> MessageView<'a> {
         Some(Duration::from_millis(millis))
     }
 
-    #[inline]
+    #[inline(always)]
     fn body_start(self) -> usize {
         let properties = u32::from_le_bytes(self.0[4..8].try_into().expect("four bytes"));
         FIXED_BYTES + usize::from(self.0[2]) + usize::from(self.0[3]) + properties as usize

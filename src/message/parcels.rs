@@ -6,6 +6,7 @@ use std::rc::Rc;
 use bytes::Bytes;
 
 use super::{Message, MessageView, SHARED_BYTES};
+use crate::base::append;
 
 /// A queue of messages that is `Send`.
 #[derive(Debug, Default)]
@@ -24,7 +25,7 @@ pub enum Parcel<'a> {
 }
 
 impl Parcels {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, message: &Message) {
         match message {
             Message::Small(_) => self.push_copy(message.view()),
@@ -32,21 +33,21 @@ impl Parcels {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_copy(&mut self, message: MessageView) {
         if message.size() >= SHARED_BYTES {
             return self.push_large(Bytes::copy_from_slice(message.packed()));
         }
-        self.small.extend_from_slice(&(message.size() as u16).to_le_bytes());
-        self.small.extend_from_slice(message.packed());
+        append(&mut self.small, &(message.size() as u16).to_le_bytes());
+        append(&mut self.small, message.packed());
     }
 
     fn push_large(&mut self, bytes: Bytes) {
-        self.small.extend_from_slice(&[0, 0]);
+        append(&mut self.small, &[0, 0]);
         self.large.push_back(bytes);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) -> Option<Parcel<'_>> {
         let (size, rest) = self.small[self.read..].split_first_chunk()?;
         let size = usize::from(u16::from_le_bytes(*size));
@@ -70,7 +71,7 @@ impl Parcels {
 }
 
 impl Parcel<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn view(&self) -> MessageView<'_> {
         match self {
             Self::Borrowed(view) => *view,
@@ -78,7 +79,7 @@ impl Parcel<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn into_message(self) -> Message {
         match self {
             Self::Borrowed(view) => Message::Small(view.packed().into()),
@@ -87,7 +88,7 @@ impl Parcel<'_> {
     }
 
     /// The body, if it can be held on to without a copy.
-    #[inline]
+    #[inline(always)]
     pub fn shared_body(&self) -> Option<Bytes> {
         match self {
             Self::Owned(Message::Large(bytes)) => Some(bytes.slice_ref(self.view().body())),

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use super::consumers::{Consumer, Slot};
 use super::contents::{HELD_LANE, Source};
 use super::dead_letter::{self, Reason};
 use super::entry::Entry;
 use super::services::Context;
 use super::state::Queue;
 use crate::base::Time;
-use crate::mail::{ConsumerId, Delivery, ToSessions};
+use crate::mail::{Delivery, ToSessions};
 use crate::topology::{Overflow, QueueRole};
 
 /// How many messages a queue drops in one go before others get a turn.
@@ -172,9 +173,10 @@ impl Queue {
     }
 
     /// Hands a message to a consumer that has room for it.
-    #[inline]
-    pub fn deliver(&mut self, id: ConsumerId, entry: Entry, remaining: u32, context: &mut Context) {
-        let consumer = self.consumers.by_id.get_mut(&id).expect("chosen just now");
+    #[inline(always)]
+    pub fn deliver(&mut self, slot: Slot, entry: Entry, remaining: u32, context: &mut Context) {
+        let consumer = &mut self.consumers.all[slot];
+        let id = consumer.id;
         let message = match entry.deliveries {
             count @ 1.. if self.settings.quorum || self.settings.retry.is_some() => {
                 dead_letter::with_delivery_count(&entry.message, count)
@@ -243,7 +245,7 @@ impl Queue {
             self.consumers.wake_all();
         }
         let Some(timeout) = self.settings.consumer_timeout else { return };
-        for (id, consumer) in &self.consumers.by_id {
+        for consumer @ &Consumer { id, .. } in self.consumers.all.values() {
             match consumer.unacked.first().map(|(_, oldest)| oldest.delivered_at + timeout) {
                 Some(due) if due <= context.now => {
                     context.post.to_sessions(

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use slotmap::SlotMap;
+
 use super::entry::Entry;
 use super::services::Context;
 use crate::base::limits::UNACKED_PER_CONSUMER;
@@ -14,6 +16,11 @@ use crate::mail::{Allowance, ConsumerId, Prefetch, Subscription, ToSessions};
 const FIRST_WINDOW_BYTES: u32 = 32 << 10;
 const LARGEST_WINDOW_BYTES: u32 = 512 << 10;
 
+slotmap::new_key_type! {
+    /// A consumer within its queue, so that a delivery hashes nothing.
+    pub struct Slot;
+}
+
 pub struct Unacked {
     pub entry: Entry,
     pub delivered_at: Time,
@@ -21,6 +28,7 @@ pub struct Unacked {
 
 #[derive(Default)]
 pub struct Consumer {
+    pub id: ConsumerId,
     pub no_ack: bool,
     priority: i64,
     prefetch: Prefetch,
@@ -41,10 +49,11 @@ pub struct Consumer {
 #[derive(Default)]
 pub struct Consumers {
     /// Also the cancelled ones, for as long as they hold messages.
-    pub by_id: Map<ConsumerId, Consumer>,
-    pub subscribed: BTreeMap<u64, ConsumerId>,
-    /// Those that may have room, in turn, by falling priority. Stale ids are dropped when met.
-    rotation: Vec<(i64, VecDeque<ConsumerId>)>,
+    pub all: SlotMap<Slot, Consumer>,
+    slots: Map<ConsumerId, Slot>,
+    subscribed: BTreeMap<u64, Slot>,
+    /// Those that may have room, in turn, by falling priority. Stale slots are dropped when met.
+    rotation: Vec<(i64, VecDeque<Slot>)>,
     next_serial: u64,
     pub exclusive: bool,
     pub single_active: bool,
@@ -54,21 +63,21 @@ pub struct Consumers {
 
 impl Consumer {
     /// Counts a message as sent, and returns its ticket.
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, size: usize) -> u64 {
         self.sent_bytes += size as u64;
         self.next_ticket += 1;
         self.next_ticket
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn hold(&mut self, ticket: u64, entry: Entry, now: Time) {
         self.unacked_body_bytes += u64::from(entry.body_bytes());
         self.unacked_footprint += entry.footprint();
         self.unacked.push(ticket, Unacked { entry, delivered_at: now });
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn release(&mut self, ticket: u64) -> Option<Unacked> {
         let unacked = self.unacked.remove(ticket)?;
         self.unacked_body_bytes -= u64::from(unacked.entry.body_bytes());
@@ -76,12 +85,33 @@ impl Consumer {
         Some(unacked)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_counted(&self) -> bool {
         self.shared.is_some() && !self.no_ack
     }
 
-    #[inline]
+    /// If so, the message has been counted against the shared allowance.
+    #[inline(always)]
+    fn takes(&mut self, body_bytes: u32, held_back: &mut bool, context: &mut Context) -> bool {
+        if !self.has_room(body_bytes) {
+            return false;
+        }
+        if !context.memory.allows_unacked(self.unacked_footprint) {
+            *held_back = true;
+            return false;
+        }
+        self.starved = self.is_counted()
+            && self.shared.as_ref().is_some_and(|shared| !shared.try_take(body_bytes));
+        if self.starved {
+            context.post.to_sessions(
+                self.id.shard,
+                ToSessions::Starved { consumer: self.id.key, body_bytes },
+            );
+        }
+        !self.starved
+    }
+
+    #[inline(always)]
     fn has_room(&self, body_bytes: u32) -> bool {
         self.serial.is_some()
             && self.sent_bytes < self.window_bytes.into()
@@ -100,66 +130,82 @@ impl Consumers {
         self.subscribed.len()
     }
 
-    #[inline]
+    pub fn subscribers(&self) -> impl Iterator<Item = ConsumerId> {
+        self.subscribed.values().map(|slot| self.all[*slot].id)
+    }
+
+    #[inline(always)]
+    pub fn find(&self, id: ConsumerId) -> Option<Slot> {
+        self.slots.get(&id).copied()
+    }
+
+    /// One that is neither subscribed nor holds anything goes again at its next `wake`.
+    pub fn find_or_add(&mut self, id: ConsumerId) -> Slot {
+        *self
+            .slots
+            .entry(id)
+            .or_insert_with(|| self.all.insert(Consumer { id, ..Consumer::default() }))
+    }
+
+    #[inline(always)]
     pub fn may_have_room(&self) -> bool {
         self.rotation.iter().any(|(_, turns)| !turns.is_empty())
     }
 
     pub fn subscribe(&mut self, id: ConsumerId, subscription: Subscription) {
         let Subscription { no_ack, exclusive, priority, prefetch, shared } = subscription;
+        let slot = self.find_or_add(id);
         self.next_serial += 1;
         self.exclusive = exclusive;
-        self.subscribed.insert(self.next_serial, id);
-        let serial = Some(self.next_serial);
-        let consumer = Consumer {
+        self.subscribed.insert(self.next_serial, slot);
+        let (serial, window_bytes) = (Some(self.next_serial), FIRST_WINDOW_BYTES);
+        self.all[slot] = Consumer {
+            id,
             no_ack,
             priority,
             prefetch,
             shared,
             serial,
-            window_bytes: FIRST_WINDOW_BYTES,
+            window_bytes,
             ..Default::default()
         };
-        self.by_id.insert(id, consumer);
-        self.wake(id);
+        self.wake(slot);
     }
 
     /// Returns whether it was subscribed.
-    pub fn cancel(&mut self, id: ConsumerId) -> bool {
-        let Some(serial) = self.by_id.get_mut(&id).and_then(|consumer| consumer.serial.take())
-        else {
-            return false;
-        };
+    pub fn cancel(&mut self, slot: Slot) -> bool {
+        let Some(serial) = self.all[slot].serial.take() else { return false };
         self.subscribed.remove(&serial);
         self.exclusive = false;
         if self.rotation.iter().map(|(_, turns)| turns.len() + 1).sum::<usize>() > 4 * self.count()
         {
             self.rotation.retain_mut(|(_, turns)| {
-                turns.retain(|id| {
-                    self.by_id.get(id).is_some_and(|consumer| consumer.serial.is_some())
+                turns.retain(|slot| {
+                    self.all.get(*slot).is_some_and(|consumer| consumer.serial.is_some())
                 });
                 !turns.is_empty()
             });
         }
-        if let Some(next) = self.active().filter(|_| self.single_active) {
+        if let Some(next) = self.single_active() {
             self.wake(next);
         }
         true
     }
 
     /// The one that a queue with a single active consumer delivers to.
-    pub fn active(&self) -> Option<ConsumerId> {
-        self.subscribed.first_key_value().map(|(_, id)| *id)
+    pub fn single_active(&self) -> Option<Slot> {
+        self.single_active.then(|| self.subscribed.first_key_value())?.map(|(_, slot)| *slot)
     }
 
     /// Puts a consumer back in turn, or forgets it if it is cancelled and holds nothing.
     #[inline]
-    pub fn wake(&mut self, id: ConsumerId) {
-        let is_passive = self.single_active && self.active() != Some(id);
-        let Some(consumer) = self.by_id.get_mut(&id) else { return };
+    pub fn wake(&mut self, slot: Slot) {
+        let is_passive = self.single_active().is_some_and(|active| active != slot);
+        let consumer = &mut self.all[slot];
         if consumer.serial.is_none() {
             if consumer.unacked.is_empty() {
-                self.by_id.remove(&id);
+                self.slots.remove(&consumer.id);
+                self.all.remove(slot);
             }
         } else if !consumer.in_rotation && !consumer.starved && !is_passive {
             consumer.in_rotation = true;
@@ -168,7 +214,7 @@ impl Consumers {
             if self.rotation.get(level).is_none_or(|(priority, _)| *priority != consumer.priority) {
                 self.rotation.insert(level, (consumer.priority, VecDeque::new()));
             }
-            self.rotation[level].1.push_back(id);
+            self.rotation[level].1.push_back(slot);
         }
     }
 
@@ -179,12 +225,14 @@ impl Consumers {
             .copied()
             .collect::<Vec<_>>()
             .into_iter()
-            .for_each(|id| self.wake(id));
+            .for_each(|slot| self.wake(slot));
     }
 
     fn change(&mut self, id: ConsumerId, change: impl FnOnce(&mut Consumer)) {
-        self.by_id.get_mut(&id).map(change);
-        self.wake(id);
+        if let Some(slot) = self.find(id) {
+            change(&mut self.all[slot]);
+            self.wake(slot);
+        }
     }
 
     pub fn widen(&mut self, id: ConsumerId, bytes: u32) {
@@ -210,36 +258,24 @@ impl Consumers {
     }
 
     pub fn is_starved(&self, id: ConsumerId) -> bool {
-        self.by_id.get(&id).is_some_and(|consumer| consumer.starved)
+        self.find(id).is_some_and(|slot| self.all[slot].starved)
     }
 
     /// Chooses the consumer of a message, which the caller must then deliver.
-    #[inline]
-    pub fn next_for(&mut self, body_bytes: u32, context: &mut Context) -> Option<ConsumerId> {
+    #[inline(always)]
+    pub fn next_for(&mut self, body_bytes: u32, context: &mut Context) -> Option<Slot> {
         for (_, turns) in &mut self.rotation {
-            while let Some(id) = turns.pop_front() {
-                let Some(consumer) = self.by_id.get_mut(&id) else { continue };
-                consumer.in_rotation = false;
-                if !consumer.has_room(body_bytes) {
-                    continue;
+            while let Some(&slot) = turns.front() {
+                if let Some(consumer) = self.all.get_mut(slot) {
+                    if consumer.takes(body_bytes, &mut self.held_back, context) {
+                        if turns.len() > 1 {
+                            turns.rotate_left(1);
+                        }
+                        return Some(slot);
+                    }
+                    consumer.in_rotation = false;
                 }
-                if !context.memory.allows_unacked(consumer.unacked_footprint) {
-                    self.held_back = true;
-                    continue;
-                }
-                if consumer.is_counted()
-                    && consumer.shared.as_ref().is_some_and(|shared| !shared.try_take(body_bytes))
-                {
-                    consumer.starved = true;
-                    context.post.to_sessions(
-                        id.shard,
-                        ToSessions::Starved { consumer: id.key, body_bytes },
-                    );
-                    continue;
-                }
-                consumer.in_rotation = true;
-                turns.push_back(id);
-                return Some(id);
+                turns.pop_front();
             }
         }
         None

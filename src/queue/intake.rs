@@ -27,7 +27,7 @@ pub enum Admission {
 }
 
 impl Queues {
-    #[inline]
+    #[inline(always)]
     pub(super) fn publish(
         &mut self,
         ids: &[QueueId],
@@ -78,7 +78,7 @@ impl Queues {
 
 impl Queue {
     /// Decides whether the message enters, and gives it its place.
-    #[inline]
+    #[inline(always)]
     pub fn admit(&mut self, message: &Message, context: &mut Context) -> Admission {
         let view = message.view();
         if self.has_rules
@@ -127,7 +127,7 @@ impl Queue {
     }
 
     /// Puts a message in its place, or straight into a consumer's hands, and acts on that.
-    #[inline]
+    #[inline(always)]
     pub fn enqueue(
         &mut self,
         target: Target,
@@ -158,7 +158,7 @@ impl Queue {
         self.advance(context);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn wait_in_lane(&mut self, entry: Entry, deadline: Option<Time>, context: &mut Context) {
         self.has_rules |= deadline.is_some();
         let is_wanted = self.consumers.count() > 0;

@@ -71,16 +71,12 @@ impl Queues {
         Some(QueueReport {
             ready: contents.ready(),
             ready_body_bytes: contents.ready_body_bytes(),
-            unacked: consumers.by_id.values().map(|consumer| consumer.unacked.len() as u64).sum(),
+            unacked: consumers.all.values().map(|consumer| consumer.unacked.len() as u64).sum(),
             held: contents.held_count(),
             consumers: consumers.count(),
-            active_consumer: consumers.active().filter(|_| consumers.single_active),
+            active_consumer: consumers.single_active().map(|slot| consumers.all[slot].id),
             memory_bytes: windows
-                + consumers
-                    .by_id
-                    .values()
-                    .map(|consumer| consumer.unacked_footprint)
-                    .sum::<usize>(),
+                + consumers.all.values().map(|consumer| consumer.unacked_footprint).sum::<usize>(),
             counters: queue.counters,
         })
     }

@@ -117,7 +117,10 @@ impl Queue {
     ) -> Option<Reply> {
         self.used_at = context.now;
         let id = ConsumerId { shard: asker.0, key };
-        let held = self.consumers.by_id.get(&id).map_or(0, |getter| getter.unacked_footprint);
+        let held = self
+            .consumers
+            .find(id)
+            .map_or(0, |getter| self.consumers.all[getter].unacked_footprint);
         if !no_ack && !context.memory.allows_unacked(held) {
             let reason =
                 format!("memory is short, and this channel holds {held} bytes unacknowledged");
@@ -129,14 +132,15 @@ impl Queue {
             Head::Later => return None,
         };
         let entry = self.contents.pop(source);
-        self.consumers.by_id.entry(id).or_default().no_ack = no_ack;
-        self.deliver(id, entry, self.contents.ready().try_into().unwrap_or(u32::MAX), context);
-        self.consumers.wake(id);
+        let getter = self.consumers.find_or_add(id);
+        self.consumers.all[getter].no_ack = no_ack;
+        self.deliver(getter, entry, self.contents.ready().try_into().unwrap_or(u32::MAX), context);
+        self.consumers.wake(getter);
         Some(Reply::Done)
     }
 
     fn purge(&mut self, context: &mut Context) -> u64 {
-        let held = self.consumers.by_id.values().flat_map(|consumer| consumer.unacked.values());
+        let held = self.consumers.all.values().flat_map(|consumer| consumer.unacked.values());
         if self.settings.deduplication {
             self.fingerprints =
                 held.filter_map(|unacked| self.fingerprint(unacked.entry.message.view())).collect();
@@ -145,11 +149,12 @@ impl Queue {
     }
 
     fn cancel(&mut self, id: ConsumerId, requeue: bool, context: &mut Context) -> Reply {
-        let was_subscribed = self.consumers.cancel(id);
+        let Some(slot) = self.consumers.find(id) else { return Reply::Done };
+        let was_subscribed = self.consumers.cancel(slot);
         if requeue {
-            self.requeue_all(id, context);
+            self.requeue_all(slot, context);
         }
-        self.consumers.wake(id);
+        self.consumers.wake(slot);
         if was_subscribed {
             self.used_at = context.now;
             if self.definition.auto_delete && self.consumers.count() == 0 {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::answers::Answer;
+use super::consumers::Slot;
 use super::contents::HELD_LANE;
 use super::dead_letter::Reason;
 use super::entry::{Entry, Stored};
@@ -13,7 +14,7 @@ use crate::mail::{ConsumerId, Outcome};
 use crate::store::{LaneKey, Log, Note, Target};
 
 impl Queue {
-    #[inline]
+    #[inline(always)]
     pub fn settle(
         &mut self,
         id: ConsumerId,
@@ -21,12 +22,9 @@ impl Queue {
         outcome: Outcome,
         context: &mut Context,
     ) {
+        let Some(slot) = self.consumers.find(id) else { return };
         for ticket in tickets {
-            let Some(unacked) =
-                self.consumers.by_id.get_mut(&id).and_then(|consumer| consumer.release(ticket))
-            else {
-                continue;
-            };
+            let Some(unacked) = self.consumers.all[slot].release(ticket) else { continue };
             match outcome {
                 Outcome::Acked => {
                     context.delivery_to_ack.ends_now(unacked.delivered_at);
@@ -40,26 +38,25 @@ impl Queue {
                 }
             }
         }
-        self.consumers.wake(id);
+        self.consumers.wake(slot);
     }
 
-    pub fn requeue_all(&mut self, id: ConsumerId, context: &mut Context) {
-        while let Some((ticket, _)) =
-            self.consumers.by_id.get(&id).and_then(|consumer| consumer.unacked.first())
-        {
-            self.settle(id, ticket..ticket + 1, Outcome::Failed, context);
+    pub fn requeue_all(&mut self, slot: Slot, context: &mut Context) {
+        while let Some((ticket, _)) = self.consumers.all[slot].unacked.first() {
+            let unacked = self.consumers.all[slot].release(ticket).expect("it is the first");
+            self.requeue(unacked.entry, Outcome::Failed, context);
         }
     }
 
     /// The message leaves the queue for good.
-    #[inline]
+    #[inline(always)]
     pub fn forget(&mut self, entry: Entry, context: &mut Context) {
         let stored = self.remove(&entry, context);
         context.settle(stored);
     }
 
     /// The message leaves the queue, except in the log.
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, entry: &Entry, context: &mut Context) -> Option<Stored> {
         if let Some(fingerprint) = self.fingerprint(entry.message.view()) {
             self.fingerprints.remove(&fingerprint);

@@ -100,7 +100,7 @@ impl Queue {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn note_resident(&mut self, services: &mut Services) {
         if !std::mem::replace(&mut self.is_resident, true) {
             services.memory.residents.push_back(self.id);
@@ -115,23 +115,27 @@ impl Queue {
     }
 
     /// What tells a message's duplicates, if this queue drops them.
-    #[inline]
+    #[inline(always)]
     pub fn fingerprint(&self, message: MessageView) -> Option<u128> {
-        let RawValue { tag, bytes } =
-            self.settings.deduplication.then(|| deduplication_key(message.headers()))??;
-        Some(xxh3_128_with_seed(bytes, tag.into()) | 1)
+        self.settings.deduplication.then(|| fingerprint(message))?
     }
 
     pub fn destroy(mut self: Box<Self>, context: &mut Context) {
         context.agenda.timers.remove(&(self.timer_at, self.id));
-        for id in self.consumers.subscribed.values() {
+        for id in self.consumers.subscribers() {
             context.post.to_sessions(id.shard, ToSessions::QueueDeleted { consumer: id.key });
         }
         for (asker, _) in self.waiting.drain(..) {
             context.reply(asker, Reply::Gone(self.id));
         }
         context.memory.used_bytes -=
-            self.consumers.by_id.values().map(|consumer| consumer.unacked_footprint).sum::<usize>();
+            self.consumers.all.values().map(|consumer| consumer.unacked_footprint).sum::<usize>();
         self.contents.destroy(context);
     }
+}
+
+/// Never zero, which in a note means none.
+fn fingerprint(message: MessageView) -> Option<u128> {
+    let RawValue { tag, bytes } = deduplication_key(message.headers())?;
+    Some(xxh3_128_with_seed(bytes, tag.into()) | 1)
 }

@@ -23,6 +23,9 @@ use crate::base::{Map, QueueAddress};
 use crate::routing::{Bag, Matcher, Target};
 use crate::wire::Table;
 
+/// The first to be predeclared, and never deleted.
+const DEFAULT_EXCHANGE: u32 = 0;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct VhostMetadata {
     pub description: String,
@@ -66,7 +69,10 @@ impl Vhost {
 
     #[inline]
     pub fn exchange(&self, name: &[u8]) -> Option<&Exchange> {
-        self.exchange_numbers.get(name).map(|&number| self.exchange_by_number(number))
+        // Not through the map: `memcmp` takes over 100 ns on an empty key's dangling pointer.
+        let number =
+            if name.is_empty() { DEFAULT_EXCHANGE } else { *self.exchange_numbers.get(name)? };
+        Some(self.exchange_by_number(number))
     }
 
     pub fn locate<'a>(&'a self, resource: Resource<'a>) -> Located<'a> {

@@ -1,6 +1,7 @@
 //! The primitive fields that methods, properties and tables are made of.
 
 use super::{AmqpError, ReplyCode, Result};
+use crate::base::append;
 
 pub struct Reader<'a> {
     rest: &'a [u8],
@@ -48,7 +49,7 @@ impl<'o> Writer<'o> {
     #[inline(always)]
     pub fn put(&mut self, bytes: &[u8]) {
         self.next_bit = 0;
-        self.out.extend_from_slice(bytes);
+        append(self.out, bytes);
     }
 
     /// Writes what `content` writes, behind its 32-bit length.
@@ -100,7 +101,7 @@ impl Field<'_> for bool {
     #[inline(always)]
     fn write(&self, writer: &mut Writer) {
         if writer.next_bit == 0 {
-            writer.out.push(u8::from(*self));
+            writer.put(&[u8::from(*self)]);
             writer.next_bit = 1;
         } else if *self {
             *writer.out.last_mut().expect("an octet of flags was started") |= writer.next_bit;

@@ -2,6 +2,7 @@
 
 use super::field::Reader;
 use super::{ReplyCode, Result};
+use crate::base::append;
 
 pub const PROTOCOL_HEADER: [u8; 8] = *b"AMQP\0\0\x09\x01";
 pub const FRAME_END: u8 = 0xCE;
@@ -69,9 +70,9 @@ impl<'a> Frame<'a> {
 
     #[inline(always)]
     pub fn write(&self, out: &mut Vec<u8>) {
-        out.extend_from_slice(&frame_start(self.kind, self.channel, self.payload.len()));
-        out.extend_from_slice(self.payload);
-        out.push(FRAME_END);
+        append(out, &frame_start(self.kind, self.channel, self.payload.len()));
+        append(out, self.payload);
+        append(out, &[FRAME_END]);
     }
 }
 
@@ -115,13 +116,11 @@ impl<'a> ContentHeader<'a> {
 
 #[inline(always)]
 pub fn write_content_header(out: &mut Vec<u8>, channel: u16, properties: &[u8], body_bytes: usize) {
-    let mut fixed = [0; 19];
-    fixed[..7].copy_from_slice(&frame_start(FrameKind::Header, channel, 12 + properties.len()));
-    fixed[7..9].copy_from_slice(&BASIC_CLASS.to_be_bytes());
-    fixed[11..].copy_from_slice(&(body_bytes as u64).to_be_bytes());
-    out.extend_from_slice(&fixed);
-    out.extend_from_slice(properties);
-    out.push(FRAME_END);
+    append(out, &frame_start(FrameKind::Header, channel, 12 + properties.len()));
+    append(out, &(u32::from(BASIC_CLASS) << 16).to_be_bytes());
+    append(out, &(body_bytes as u64).to_be_bytes());
+    append(out, properties);
+    append(out, &[FRAME_END]);
 }
 
 #[inline(always)]
