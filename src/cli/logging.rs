@@ -10,12 +10,15 @@ use tracing_subscriber::fmt::format::{DefaultFields, Writer};
 use tracing_subscriber::fmt::{FormatFields, MakeWriter};
 use tracing_subscriber::prelude::*;
 
+use super::log_writer::LogWriter;
 use super::output::escape;
 use crate::config::{LogConfig, LogFormat, LogLevel};
 
-pub fn start(config: LogConfig) {
+pub fn start(config: LogConfig) -> io::Result<LogWriter> {
     let colour = io::stderr().is_terminal() && env::var_os("NO_COLOR").is_none();
-    subscriber(config, colour, io::stderr).init();
+    let writer = LogWriter::start()?;
+    subscriber(config, colour, writer.clone()).init();
+    Ok(writer)
 }
 
 fn subscriber<W>(config: LogConfig, colour: bool, writer: W) -> impl Subscriber + Send + Sync
@@ -29,8 +32,7 @@ where
         LogLevel::Debug => Level::DEBUG,
         LogLevel::Trace => Level::TRACE,
     };
-    // Reporting a failed write would panic, and a closed log must not end the broker.
-    let lines = tracing_subscriber::fmt::layer().with_writer(writer).log_internal_errors(false);
+    let lines = tracing_subscriber::fmt::layer().with_writer(writer);
     let lines = match config.format {
         LogFormat::Text => lines.with_ansi(colour).with_target(false).fmt_fields(Escaped).boxed(),
         LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),

@@ -8,6 +8,7 @@ mod check;
 mod doctor;
 mod input;
 mod listing;
+mod log_writer;
 mod logging;
 mod objects;
 mod output;
@@ -156,12 +157,13 @@ impl<V: Subcommand + Action> Action for Verbs<V> {
 
 fn serve(flags: &ServeFlags) -> Result<()> {
     let config = Config::load(flags)?;
-    logging::start(config.log);
+    let log = logging::start(config.log)?;
     if let Err(error) = server::serve(config) {
         // Through the log, so that a JSON log stays JSON to its last line.
         tracing::error!("{error:#}");
         std::process::exit(1);
     }
+    log.finish();
     Ok(())
 }
 
