@@ -111,6 +111,8 @@ impl Catalog {
     }
 
     pub fn mark_delivered(&mut self, key: LaneKey, below: u64) {
+        // Transient messages took the sequences above, which the next start gives out again.
+        let below = below.min(self.next_sequence);
         if let Some(lane) = self.lanes.get_mut(&key) {
             lane.state.delivered_below = lane.state.delivered_below.max(below);
         }
