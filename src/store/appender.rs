@@ -45,7 +45,8 @@ pub struct Appender {
     buffer: Vec<u8>,
     started: Watermark,
     pub durable: Watermark,
-    synced: Position,
+    /// Where the last record ends. A piece is written only once all before it is synced.
+    end: Position,
     due: Time,
 }
 
@@ -64,7 +65,7 @@ impl Appender {
             buffer: Vec::new(),
             started: Watermark(0),
             durable: Watermark(0),
-            synced: Position::default(),
+            end: Position::default(),
             due: Time::NEVER,
         };
         appender.shrink();
@@ -109,7 +110,7 @@ impl Appender {
     fn begin_piece(&mut self, opening: Option<Opening>) {
         let start = self.active.as_ref().expect("rolled").end;
         self.pending.push(Piece { start, opening, bytes: std::mem::take(&mut self.buffer) });
-        self.write(&Record::Synced(self.synced), &[]);
+        self.write(&Record::Synced(self.end), &[]);
     }
 
     /// Returns the record's offset in the active segment, which must have room.
@@ -123,6 +124,7 @@ impl Appender {
         let offset = active.end.offset;
         let size = active.seed.write(&mut piece.bytes, offset as usize, record, message);
         active.end.offset += size as u32;
+        self.end = active.end;
         self.pending_bytes += size;
         offset
     }
@@ -219,9 +221,7 @@ impl Appender {
         self.durable = self.started;
         self.file = commit.file.filter(|_| self.active.is_some() || !self.pending.is_empty());
         let pieces = Arc::into_inner(commit.pieces).and_then(|mut pieces| pieces.pop());
-        let Piece { start, mut bytes, .. } =
-            pieces.expect("a commit has a piece, and has let go of it");
-        self.synced = Position { offset: start.offset + bytes.len() as u32, ..start };
+        let Piece { mut bytes, .. } = pieces.expect("a commit has a piece, and has let go of it");
         if bytes.capacity() <= KEPT_BUFFER_BYTES {
             bytes.clear();
             self.buffer = bytes;

@@ -104,6 +104,7 @@ impl Survey {
 
     fn replay(&mut self, directory: &Directory) -> io::Result<()> {
         let (mut synced, mut settlements) = (Position::default(), Vec::new());
+        let mut readable_end = Position::default();
         for &id in &self.tail {
             let file = directory.map(&directory.segment_path(id))?;
             self.catalog.begin(id, file.bytes().len() as u64);
@@ -125,10 +126,17 @@ impl Survey {
                     Some((Record::Deliveries { lane, sequence, deliveries }, _)) => {
                         self.catalog.count_deliveries(lane, sequence, deliveries);
                     }
-                    Some((Record::Synced(position), _)) => synced = synced.max(position),
+                    Some((Record::Synced(position), _)) => {
+                        synced = synced.max(position);
+                        if position.segment == readable_end.segment && position > readable_end {
+                            let gap = readable_end.offset as usize..position.offset as usize;
+                            self.corrupt.push((position.segment, gap));
+                        }
+                    }
                     None => return Err(unreadable(directory, id)),
                 }
             }
+            readable_end = Position { segment: id, offset: expected as u32 };
             self.catalog.seal();
         }
         self.corrupt.retain(|(segment, gap)| {
@@ -198,11 +206,8 @@ impl Survey {
             self.catalog.segments.entry(id).and_modify(|segment| segment.reusable = false);
         }
         for (id, gap) in &self.corrupt {
-            directory.set_aside(
-                *id,
-                gap.start,
-                &directory.map(&directory.segment_path(*id))?.bytes()[gap.clone()],
-            );
+            let file = directory.map(&directory.segment_path(*id))?;
+            directory.set_aside(*id, gap.start, file.bytes().get(gap.clone()).unwrap_or_default());
         }
         let mut store =
             Store::new(directory, self.catalog, Appender::new(self.last_id, largest_segment_bytes));
