@@ -7,6 +7,8 @@ use crate::wire::{ContentHeader, Frame, FrameKind, Properties, ReplyCode, Result
 
 /// A partial message smaller than this is not worth counting across shards.
 const UNCOUNTED_BYTES: usize = 4 << 10;
+/// Room for a body is made in steps of this factor, since announcing one costs a client nothing.
+const GROWTH: usize = 16;
 
 #[derive(Default)]
 pub enum Content {
@@ -91,8 +93,7 @@ impl Scope<'_> {
                     header,
                     &Properties::decode(header.properties)?,
                 )?;
-                let missing_bytes = header.body_bytes as usize;
-                self.continue_body(envelope.start(missing_bytes), missing_bytes, mandatory)
+                self.continue_body(envelope.start(0), header.body_bytes as usize, mandatory)
             }
             (Content::AwaitingHeader { .. }, _) => unexpected(
                 "expected content header for class 60, got non content header frame instead",
@@ -102,6 +103,11 @@ impl Scope<'_> {
                     return Err(ReplyCode::FrameError
                         .because("content body is longer than its header says"));
                 };
+                let received = packed.len() + frame.payload.len();
+                if received > packed.capacity() {
+                    let room = (received + missing_bytes).min(GROWTH * received);
+                    packed.reserve_exact(room - packed.len());
+                }
                 packed.extend_from_slice(frame.payload);
                 self.continue_body(packed, missing_bytes, mandatory)
             }
@@ -122,13 +128,13 @@ impl Scope<'_> {
             let message = Message::from_packed(packed);
             return self.publish(message.clone(), &message.view().properties(), mandatory);
         }
-        let received = packed.len();
+        let room = packed.capacity();
         self.channel.content = Content::AwaitingBody { packed, missing_bytes, mandatory };
-        if received < UNCOUNTED_BYTES {
+        if room < UNCOUNTED_BYTES {
             return Ok(());
         }
-        let counted = std::mem::replace(&mut self.channel.unfinished_bytes, received);
-        self.add_unfinished(received - counted)
+        let counted = std::mem::replace(&mut self.channel.unfinished_bytes, room);
+        self.add_unfinished(room - counted)
     }
 
     pub fn drop_content(&mut self) {
