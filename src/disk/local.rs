@@ -15,6 +15,8 @@ pub struct LocalDisk {
     root: PathBuf,
     /// Holds the lock.
     folder: File,
+    /// Reserving room never takes these, since it takes a checkpoint to free any.
+    pub kept_free_bytes: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -55,7 +57,7 @@ impl LocalDisk {
         let folder = File::open(root).map_err(naming(root))?;
         let busy = || io::Error::other("this data folder is in use by another process");
         match folder.try_lock() {
-            Ok(()) => Ok(Self { root: root.to_owned(), folder }),
+            Ok(()) => Ok(Self { root: root.to_owned(), folder, kept_free_bytes: 0 }),
             Err(TryLockError::WouldBlock) => Err(naming(root)(busy())),
             Err(TryLockError::Error(error)) => Err(naming(root)(error)),
         }
@@ -82,6 +84,11 @@ impl LocalDisk {
 impl Disk for LocalDisk {
     fn create(&self, path: &str, reserve_bytes: u64) -> io::Result<Box<dyn DiskFile>> {
         self.at(path, |path| {
+            if reserve_bytes > 0 && self.space()?.free_bytes < reserve_bytes + self.kept_free_bytes
+            {
+                let reason = "the disk is full, but for the room that freeing some takes";
+                return Err(io::Error::new(io::ErrorKind::StorageFull, reason));
+            }
             let file = OpenOptions::new()
                 .write(true)
                 .create(true)

@@ -35,8 +35,10 @@ pub fn serve(config: Config) -> Result<()> {
     let (amqp_listeners, http_listeners) = bind::all(&config, certificates.as_ref())?;
 
     let folder = || format!("cannot open the data folder {}", config.data_dir.display());
-    let disk = Arc::new(LocalDisk::create(&config.data_dir).with_context(folder)?);
+    let mut disk = LocalDisk::create(&config.data_dir).with_context(folder)?;
     let sizing = Sizing::new(&config, disk.space()?);
+    disk.kept_free_bytes = sizing.kept_free_bytes();
+    let disk = Arc::new(disk);
     let mut foundation =
         Foundation::read(disk.clone(), sizing.shards, getrandom::u64()?).with_context(folder)?;
     disk.make_private()?;

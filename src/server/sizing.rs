@@ -74,6 +74,11 @@ impl Sizing {
             most_sockets,
         }
     }
+
+    /// The part of the free space that only indexes, checkpoints and compaction may use.
+    pub fn kept_free_bytes(&self) -> u64 {
+        (3 * self.shards.segment_bytes * self.shards.count as u64).min(self.disk_free_bytes / 2)
+    }
 }
 
 /// Returns the limit afterwards.
