@@ -15,7 +15,7 @@ use tempfile::TempDir;
 
 use super::{Api, Channel, Connection, Login, wait_for};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Options {
     pub shards: usize,
     pub listen: String,
@@ -23,12 +23,15 @@ pub struct Options {
     pub config: Option<String>,
     pub environment: Vec<(String, String)>,
     pub flags: Vec<String>,
+    /// In place of a temporary one.
+    pub data_dir: Option<PathBuf>,
+    /// A shell command that prepares the process, such as `ulimit -n 64`.
+    pub prelude: Option<String>,
 }
 
 impl Options {
     pub fn shards(shards: usize) -> Self {
-        let listen = "127.0.0.1:0".to_owned();
-        Self { shards, listen, config: None, environment: Vec::new(), flags: Vec::new() }
+        Self { shards, listen: "127.0.0.1:0".to_owned(), ..Self::default() }
     }
 
     /// One shard, and enough of them that most messages cross from one to another.
@@ -96,7 +99,7 @@ impl Broker {
     }
 
     pub fn data_dir(&self) -> PathBuf {
-        data_dir(&self.folder)
+        data_dir(&self.options, &self.folder)
     }
 
     pub fn pid(&self) -> Pid {
@@ -181,8 +184,8 @@ impl Drop for Broker {
     }
 }
 
-fn data_dir(folder: &TempDir) -> PathBuf {
-    folder.path().join("data")
+fn data_dir(options: &Options, folder: &TempDir) -> PathBuf {
+    options.data_dir.clone().unwrap_or_else(|| folder.path().join("data"))
 }
 
 struct Process {
@@ -193,8 +196,10 @@ struct Process {
 
 impl Process {
     fn spawn(options: &Options, folder: &TempDir) -> Self {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_warrenmq"));
-        command.arg("serve").arg("--data-dir").arg(data_dir(folder));
+        let script = format!("{}\nexec \"$0\" \"$@\"", options.prelude.as_deref().unwrap_or(""));
+        let mut command = Command::new("sh");
+        command.args(["-ec", &script, env!("CARGO_BIN_EXE_warrenmq")]);
+        command.arg("serve").arg("--data-dir").arg(data_dir(options, folder));
         command.args(["--listen", &options.listen, "--http-listen", "127.0.0.1:0"]);
         command.args(["--shards", &options.shards.to_string(), "--log-format", "json"]);
         if let Some(config) = &options.config {

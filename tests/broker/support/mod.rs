@@ -5,21 +5,29 @@
 
 mod api;
 mod broker;
+mod capped;
 mod channel;
 mod connection;
 mod message;
+mod numbered;
 pub mod ordinary;
 mod reply;
+mod shim;
+mod volume;
 
 use std::thread;
 use std::time::{Duration, Instant};
 
 pub use api::Api;
 pub use broker::{Broker, Options, brokers};
+pub use capped::{Capped, capped_brokers};
 pub use channel::{Channel, consume, durable_queue, exchange, passive_queue};
 pub use connection::{Connection, Login};
 pub use message::{Delivery, Message, bodies};
+pub use numbered::{KIB, MIB, count_from_environment, number_of, numbered};
 pub use reply::{Closed, Command};
+pub use shim::Shim;
+pub use volume::Volume;
 
 /// How long anything may take before it counts as hung.
 pub const PATIENCE: Duration = Duration::from_secs(30);

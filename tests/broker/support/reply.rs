@@ -35,7 +35,7 @@ impl Command {
         )
     }
 
-    pub(super) fn as_closed(&self) -> Option<Closed> {
+    pub fn as_closed(&self) -> Option<Closed> {
         match self.method() {
             Method::ChannelClose(ChannelClose { reply_code, reply_text, class_id, method_id })
             | Method::ConnectionClose(ConnectionClose {
