@@ -10,7 +10,7 @@ mod text;
 pub use hgrm::to_hgrm;
 pub use percentiles::Percentiles;
 pub use recorder::{Histograms, Recorder};
-pub use text::{format_count, format_nanos, percentile_table, plain_table};
+pub use text::{format_count, format_nanos, percentile_cells, percentile_table, plain_table};
 
 pub type Histogram = hdrhistogram::Histogram<u64>;
 

@@ -35,6 +35,15 @@ pub fn plain_table(header: &[String], rows: &[Vec<String>], text_columns: usize)
 
 /// One row for each named summary, under a first column headed `title`.
 pub fn percentile_table(title: &str, rows: &[(String, Percentiles)]) -> String {
+    let (header, rows) = percentile_cells(title, rows);
+    plain_table(&header, &rows, 1)
+}
+
+/// The header and rows of [`percentile_table`].
+pub fn percentile_cells(
+    title: &str,
+    rows: &[(String, Percentiles)],
+) -> (Vec<String>, Vec<Vec<String>>) {
     let header: Vec<String> =
         [title, "count"].into_iter().chain(Percentiles::LABELS).map(String::from).collect();
     let cells = |(name, summary): &(String, Percentiles)| {
@@ -42,7 +51,7 @@ pub fn percentile_table(title: &str, rows: &[(String, Percentiles)]) -> String {
         let lead = [name.clone(), format_count(summary.count)];
         lead.into_iter().chain(summary.columns().map(figure)).collect()
     };
-    plain_table(&header, &rows.iter().map(cells).collect::<Vec<_>>(), 1)
+    (header, rows.iter().map(cells).collect())
 }
 
 #[cfg(test)]
