@@ -34,6 +34,8 @@ pub mod shard;
 
 pub mod runtime;
 
+pub mod admin;
+
 pub mod server;
 
 pub mod cli;

@@ -19,7 +19,13 @@ use crate::shard::Shard;
 
 pub struct Certificates {
     files: TlsConfig,
-    current: RwLock<Arc<ServerConfig>>,
+    current: RwLock<Loaded>,
+}
+
+struct Loaded {
+    config: Arc<ServerConfig>,
+    /// The earliest in the chain.
+    expiry_unix_seconds: i64,
 }
 
 impl Certificates {
@@ -34,11 +40,15 @@ impl Certificates {
     }
 
     pub fn current(&self) -> Arc<ServerConfig> {
-        Arc::clone(&self.current.read().expect("a panic ends the process"))
+        Arc::clone(&self.current.read().expect("a panic ends the process").config)
+    }
+
+    pub fn expiry_unix_seconds(&self) -> i64 {
+        self.current.read().expect("a panic ends the process").expiry_unix_seconds
     }
 }
 
-fn read(files: &TlsConfig) -> Result<Arc<ServerConfig>> {
+fn read(files: &TlsConfig) -> Result<Loaded> {
     let provider: Arc<CryptoProvider> = rustls::crypto::aws_lc_rs::default_provider().into();
     let clients = match &files.client_ca {
         Some(path) => {
@@ -60,12 +70,14 @@ fn read(files: &TlsConfig) -> Result<Arc<ServerConfig>> {
     let builder = ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()?
         .with_client_cert_verifier(clients);
-    let config = builder.with_single_cert(read_certificates(&files.certificate)?, key);
-    Ok(config
-        .with_context(|| {
-            format!("cannot use {} with {}", files.certificate.display(), files.key.display())
-        })?
-        .into())
+    let chain = read_certificates(&files.certificate)?;
+    let parsed = chain.iter().filter_map(|it| x509_parser::parse_x509_certificate(it).ok());
+    let expiry_unix_seconds =
+        parsed.map(|(_, it)| it.validity().not_after.timestamp()).fold(i64::MAX, i64::min);
+    let config = builder.with_single_cert(chain, key).with_context(|| {
+        format!("cannot use {} with {}", files.certificate.display(), files.key.display())
+    })?;
+    Ok(Loaded { config: config.into(), expiry_unix_seconds })
 }
 
 fn read_pem(path: &Path) -> Result<Vec<u8>> {

@@ -15,12 +15,13 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use sizing::Sizing;
 
+use crate::admin::{self, Endpoint};
 use crate::auth::{PasswordHash, Permissions, Tag};
 use crate::base::{ShardId, VERSION};
 use crate::config::{Administrator, Config};
 use crate::disk::LocalDisk;
 use crate::runtime::tls::Certificates;
-use crate::runtime::{self, Clock, Running};
+use crate::runtime::{self, Clock, Listener, Running};
 use crate::session::Census;
 use crate::shard::Foundation;
 use crate::topology::{Command, Topology};
@@ -33,6 +34,7 @@ pub fn serve(config: Config) -> Result<()> {
     let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
     let certificates = config.tls.clone().map(Certificates::load).transpose()?.map(Arc::new);
     let (amqp_listeners, http_listeners) = bind::all(&config, certificates.as_ref())?;
+    let endpoints = endpoints(&amqp_listeners, &http_listeners)?;
 
     let folder = || format!("cannot open the data folder {}", config.data_dir.display());
     let mut disk = LocalDisk::create(&config.data_dir).with_context(folder)?;
@@ -52,8 +54,18 @@ pub fn serve(config: Config) -> Result<()> {
         foundation.open_shard(shard, &census, seed, clock.now())
     };
     let running = runtime::launch(topology, Arc::new(open), amqp_listeners, sizing.most_sockets)?;
-    disk_watch::start(disk, sizing.disk_free_bytes, Arc::clone(&running.broker))?;
-    drop(http_listeners);
+    disk_watch::start(Arc::clone(&disk), sizing.disk_free_bytes, Arc::clone(&running.broker))?;
+    let settings = admin::Settings {
+        endpoints,
+        certificates: certificates.clone(),
+        public_metrics: config.public_metrics,
+        disk,
+        disk_free_bytes: sizing.disk_free_bytes,
+        memory_bytes: sizing.memory_bytes,
+        most_connections: sizing.shards.sessions.connections as usize,
+        descriptors: sizing.http_descriptors,
+    };
+    admin::start(Arc::clone(&running.broker), http_listeners, settings)?;
 
     tracing::info!(version = VERSION, shards = sizing.shards.count, memory_bytes = sizing.memory_bytes, data_dir = %config.data_dir.display(), "ready");
     sd_notify::notify(&[NotifyState::Ready])?;
@@ -69,6 +81,16 @@ pub fn serve(config: Config) -> Result<()> {
     stop(running)
 }
 
+fn endpoints(amqp: &[Listener], http: &[Listener]) -> io::Result<Vec<Endpoint>> {
+    let amqp = amqp.iter().map(|listener| (listener, "amqp", "amqp/ssl"));
+    let http = http.iter().map(|listener| (listener, "http", "https"));
+    let describe = |(listener, plain, secure): (&Listener, _, _)| {
+        let protocol = if listener.certificates.is_some() { secure } else { plain };
+        Ok(Endpoint { protocol, address: listener.socket.local_addr()? })
+    };
+    amqp.chain(http).map(describe).collect()
+}
+
 fn abort_on_panic() {
     std::panic::set_hook(Box::new(|panic| {
         let (thread, backtrace) = (std::thread::current(), std::backtrace::Backtrace::capture());
@@ -79,6 +101,9 @@ fn abort_on_panic() {
 
 /// Adds what the configuration asks for, before any client can connect.
 fn prepare_topology(topology: &mut Topology, config: &Config) -> Result<()> {
+    if let Some(path) = &config.definitions {
+        admin::definitions::import_file(path, topology)?;
+    }
     if let Some(Administrator { user, password }) =
         config.administrator.as_ref().filter(|first| topology.user(&first.user).is_none())
     {

@@ -17,6 +17,7 @@ pub struct Sizing {
     /// Publishers are blocked while less than this is free.
     pub disk_free_bytes: u64,
     pub most_sockets: usize,
+    pub http_descriptors: usize,
 }
 
 impl Sizing {
@@ -34,9 +35,9 @@ impl Sizing {
 
         raise(Resource::Memlock);
         let open_files = raise(Resource::Nofile);
-        // Each shard has rings, events and files of the log. The rest is for the HTTP listener.
-        let most_sockets =
-            open_files.saturating_sub(32 + 16 * count + (open_files / 16).min(512)).max(8);
+        let http_descriptors = (open_files / 16).min(512);
+        // Each shard has rings, events and files of the log.
+        let most_sockets = open_files.saturating_sub(32 + 16 * count + http_descriptors).max(8);
 
         let message_bytes = config.limits.message_size.as_u64() as usize;
         let unfinished_bytes_each = (message_bytes + MIB).max((memory / 16).min(1024 * MIB));
@@ -72,6 +73,7 @@ impl Sizing {
                 .disk_free_limit
                 .map_or(8 * segment_bytes * count as u64, |limit| limit.as_u64()),
             most_sockets,
+            http_descriptors,
         }
     }
 

@@ -150,6 +150,10 @@ impl Exchange {
         self.bindings.iter()
     }
 
+    pub fn definition(&self) -> &Arc<ExchangeDefinition> {
+        &self.definition
+    }
+
     pub fn hidden_queue(&self) -> Option<QueueAddress> {
         self.hidden_queue
     }

@@ -197,7 +197,7 @@ impl<'a> PoliciesInEffect<'a> {
 
 /// The policies of one vhost, by kind and name.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Policies([BTreeMap<String, Arc<Policy>>; 2]);
+pub struct Policies([BTreeMap<String, Arc<Policy>>; 2]);
 
 impl Policies {
     pub fn of_kind(&self, kind: PolicyKind) -> &BTreeMap<String, Arc<Policy>> {
@@ -205,7 +205,7 @@ impl Policies {
     }
 
     /// Returns the policy that had the name before.
-    pub fn set(
+    pub(super) fn set(
         &mut self,
         kind: PolicyKind,
         name: &str,

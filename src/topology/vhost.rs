@@ -106,6 +106,10 @@ impl Vhost {
         self.policies.of_kind(kind).values()
     }
 
+    pub fn all_policies(&self) -> &Policies {
+        &self.policies
+    }
+
     pub fn policy(&self, kind: PolicyKind, name: &str) -> Option<&Arc<Policy>> {
         self.policies.of_kind(kind).get(name)
     }

@@ -1,0 +1,148 @@
+//! What a request passes before its handler: login, tag, vhost, and only then reading its body.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody, to_bytes};
+use axum::extract::{ConnectInfo, RawPathParams, Request, State};
+use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::Response;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use tokio::sync::{SemaphorePermit, oneshot};
+use tokio::time::timeout;
+
+use super::browser;
+use super::caller::Caller;
+use super::error::{Refusal, Result};
+use super::node::Node;
+use crate::auth::{Credentials, Tag, User};
+
+pub const BODY_BYTES: usize = 128 << 10;
+pub const PUBLISH_BYTES: usize = 20 << 20;
+pub const DEFINITIONS_BYTES: usize = 128 << 20;
+/// Of all the bodies above `BODY_BYTES` together. Others wait their turn.
+pub const BODIES_BYTES: usize = DEFINITIONS_BYTES + PUBLISH_BYTES;
+const BODY_TIME: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+pub struct Rule {
+    pub tag: Tag,
+    /// Users with this tag reach every vhost; others, those that they have permissions in.
+    pub overseer: Tag,
+    /// Whether a `{vhost}` in the path must exist.
+    pub needs_vhost: bool,
+    pub body_bytes: usize,
+}
+
+pub async fn admit(
+    State((node, rule)): State<(Arc<Node>, Rule)>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    path: RawPathParams,
+    request: Request,
+    next: Next,
+) -> Result<Response> {
+    let (mut head, body) = request.into_parts();
+    let user = log_in(&node, peer, &head.headers, &rule.tag).await?;
+    let caller = Caller {
+        node: Arc::clone(&node),
+        oversees: user.acts_as(&rule.overseer),
+        user: Arc::new(user),
+        peer,
+        path: path.iter().map(|(name, value)| (name.into(), value.into())).collect(),
+    };
+    if rule.needs_vhost {
+        check_vhost(&caller, &head.method).await?;
+    }
+    let (body, _room) =
+        timeout(BODY_TIME, read(&node, body, rule.body_bytes)).await.map_err(|_| {
+            let reason = format!("the body did not arrive within {BODY_TIME:?}");
+            Refusal::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", reason)
+        })??;
+    head.extensions.insert(caller);
+    Ok(next.run(Request::from_parts(head, body)).await)
+}
+
+pub async fn log_in(node: &Node, peer: SocketAddr, headers: &HeaderMap, tag: &Tag) -> Result<User> {
+    let refusal = || Refusal::new(StatusCode::UNAUTHORIZED, "not_authorized", "Not_Authorized");
+    let credentials = credentials(headers).ok_or_else(refusal)?;
+    let name = credentials.user.clone();
+    let is_local = browser::is_local(peer, headers);
+    let user = verify(node, peer, is_local, credentials).await.map_err(|why| {
+        let user = &name[..name.floor_char_boundary(u8::MAX.into())];
+        tracing::warn!(%peer, ?user, why, "HTTP login refused");
+        refusal()
+    })?;
+    match [&Tag::Management, tag].into_iter().find(|tag| !user.acts_as(tag)) {
+        Some(Tag::Monitoring) => Err(Refusal::not_authorised("Not monitor user")),
+        Some(missing) => Err(Refusal::not_authorised(format!("Not {} user", missing.as_str()))),
+        None => Ok(user),
+    }
+}
+
+fn credentials(headers: &HeaderMap) -> Option<Credentials> {
+    let (scheme, encoded) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    let decoded = BASE64_STANDARD.decode(encoded.trim()).ok()?;
+    let mut fields = decoded.splitn(2, |byte| *byte == b':');
+    let (user, password) = (str::from_utf8(fields.next()?).ok()?.into(), fields.next()?.into());
+    scheme.eq_ignore_ascii_case("basic").then_some(Credentials { user, password })
+}
+
+/// The error is for the log alone.
+async fn verify(
+    node: &Node,
+    peer: SocketAddr,
+    is_local: bool,
+    credentials: Credentials,
+) -> std::result::Result<User, &'static str> {
+    let name = credentials.user.clone();
+    let user = node.topology(move |topology| topology.user(&name).cloned()).await;
+    let user = user.ok_or("no such user")?;
+    let source = peer.ip().to_canonical();
+    if !user.may_log_in_from(if is_local { source } else { [0; 4].into() }) {
+        return Err("this user may connect from loopback only, to a local name and by no proxy");
+    }
+    let (reply, later) = oneshot::channel();
+    let reply = move |is_right| _ = reply.send(is_right);
+    let is_right =
+        match node.broker.verifier.verify(source, credentials, user.password.clone(), reply) {
+            Some(is_right) => is_right,
+            None => later.await == Ok(true),
+        };
+    if is_right { Ok(user) } else { Err("wrong password") }
+}
+
+async fn check_vhost(caller: &Caller, method: &Method) -> Result<()> {
+    let Some(name) = caller.optional("vhost").map(String::from) else { return Ok(()) };
+    let user = Arc::clone(&caller.user);
+    let admits = caller.node.topology(move |all| Some(all.vhost(&name)?.admits(&user.name))).await;
+    match admits {
+        None if [Method::PUT, Method::POST].contains(method) => {
+            Err(Refusal::not_found("vhost_not_found"))
+        }
+        None => Err(Refusal::no_object()),
+        Some(false) if !caller.oversees => {
+            Err(Refusal::not_authorised("User not authorised to access virtual host"))
+        }
+        Some(_) => Ok(()),
+    }
+}
+
+async fn read(
+    node: &Node,
+    body: Body,
+    most_bytes: usize,
+) -> Result<(Body, Option<SemaphorePermit<'_>>)> {
+    let too_large = || {
+        let reason = format!("the body must arrive whole, and be at most {most_bytes} bytes");
+        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "payload_too_large", reason)
+    };
+    let expected_bytes = body.size_hint().exact().map_or(most_bytes, |bytes| bytes as usize);
+    let room = match expected_bytes {
+        bytes if bytes > most_bytes => return Err(too_large()),
+        ..=BODY_BYTES => None,
+        bytes => node.bodies.acquire_many(bytes as u32).await.ok(),
+    };
+    Ok((to_bytes(body, most_bytes).await.map_err(|_| too_large())?.into(), room))
+}
