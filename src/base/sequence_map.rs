@@ -26,7 +26,7 @@ impl<T> SequenceMap<T> {
     }
 
     /// `key` must be above every key pushed before.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, key: u64, value: T) {
         debug_assert!(self.slots.back().is_none_or(|(last, _)| *last < key));
         self.slots.push_back((key, Some(value)));
@@ -37,20 +37,23 @@ impl<T> SequenceMap<T> {
         self.slots.front().and_then(|(key, value)| Some((*key, value.as_ref()?)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn contains(&self, key: u64) -> bool {
         self.position(key).is_some_and(|index| self.slots[index].1.is_some())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, key: u64) -> Option<T> {
+        if self.slots.front()?.0 == key {
+            return self.pop_first().map(|(_, value)| value);
+        }
         let index = self.position(key)?;
         let value = self.slots[index].1.take()?;
         self.tidy_after_removal();
         Some(value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pop_first(&mut self) -> Option<(u64, T)> {
         let (key, value) = self.slots.pop_front()?;
         self.tidy_after_removal();
@@ -84,9 +87,15 @@ impl<T> SequenceMap<T> {
         repeated
     }
 
-    #[inline]
+    #[inline(always)]
     fn tidy_after_removal(&mut self) {
         self.len -= 1;
+        if self.slots.len() > self.len || self.slots.capacity() > 4 * self.len + 4096 {
+            self.close_holes();
+        }
+    }
+
+    fn close_holes(&mut self) {
         while self.slots.pop_front_if(|(_, value)| value.is_none()).is_some() {}
         if self.slots.len() > 2 * self.len + 32 {
             self.slots.retain(|(_, value)| value.is_some());
@@ -100,7 +109,7 @@ impl<T> SequenceMap<T> {
         self.slots.iter().filter_map(|(_, value)| value.as_ref())
     }
 
-    #[inline]
+    #[inline(always)]
     fn position(&self, key: u64) -> Option<usize> {
         let guess = key.checked_sub(self.slots.front()?.0)? as usize;
         match self.slots.get(guess) {

@@ -11,6 +11,8 @@
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::base::append;
+
 pub const HEAD_BYTES: usize = 12;
 
 #[derive(Clone, Copy, Debug)]
@@ -37,9 +39,9 @@ impl Seed {
         tail: &[u8],
     ) -> usize {
         let start = out.len();
-        out.extend_from_slice(&[0; HEAD_BYTES]);
+        append(out, &[0; HEAD_BYTES]);
         put(out, head);
-        out.extend_from_slice(tail);
+        append(out, tail);
         let (fields, payload) = out[start..].split_at_mut(HEAD_BYTES);
         let size = payload.len() as u32;
         let guard = self.guard(offset, size);
@@ -86,7 +88,25 @@ fn checksum(guard: u32, payload: &[u8]) -> u32 {
 }
 
 /// Appends a value in postcard's encoding.
-#[inline]
+#[inline(always)]
 pub fn put(out: &mut Vec<u8>, value: &impl Serialize) {
-    *out = postcard::to_extend(value, std::mem::take(out)).expect("a Vec always has room");
+    value
+        .serialize(&mut postcard::Serializer { output: Appending(out) })
+        .expect("a Vec always has room");
+}
+
+struct Appending<'o>(&'o mut Vec<u8>);
+
+impl postcard::ser_flavors::Flavor for Appending<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        append(self.0, &[byte]);
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<()> {
+        Ok(())
+    }
 }

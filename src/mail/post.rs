@@ -3,7 +3,6 @@
 //! A batch that finds its ring full stays here and grows. Credit bounds the publishes in it,
 //! consumers' windows bound the deliveries, and all else answers something.
 
-use std::collections::VecDeque;
 use std::vec::Drain;
 
 use super::{ConsumerKey, Letter, Outcome, Publisher, Receipt, ToControl, ToQueues, ToSessions};
@@ -27,14 +26,14 @@ pub struct Batch {
 #[derive(Debug, Default)]
 pub struct LocalBatch {
     batch: Batch,
-    messages: VecDeque<Message>,
+    messages: Vec<Message>,
 }
 
 /// What the letters of a batch enclose, to be taken in the letters' order.
 pub struct Enclosures<'b> {
     queues: &'b [QueueId],
     parcels: &'b mut Parcels,
-    messages: Option<&'b mut VecDeque<Message>>,
+    messages: Option<Drain<'b, Message>>,
 }
 
 impl Batch {
@@ -63,7 +62,7 @@ impl Batch {
 impl LocalBatch {
     pub fn open(&mut self) -> (Drain<'_, Letter>, Enclosures<'_>) {
         let (letters, enclosures) = self.batch.open();
-        (letters, Enclosures { messages: Some(&mut self.messages), ..enclosures })
+        (letters, Enclosures { messages: Some(self.messages.drain(..)), ..enclosures })
     }
 }
 
@@ -76,7 +75,7 @@ impl<'b> Enclosures<'b> {
     #[inline(always)]
     pub fn message(&mut self) -> Parcel<'_> {
         match &mut self.messages {
-            Some(messages) => messages.pop_front().map(Parcel::Owned),
+            Some(messages) => messages.next().map(Parcel::Owned),
             None => self.parcels.pop(),
         }
         .expect("the letter encloses a message")
@@ -87,7 +86,7 @@ pub struct Post {
     me: ShardId,
     /// By receiver, this node included.
     batches: Vec<Batch>,
-    local_messages: VecDeque<Message>,
+    local_messages: Vec<Message>,
     /// The other nodes whose batch is not empty.
     addressed: Vec<ShardId>,
     /// Credit that publishes have used since the last `request_credit`, by shard.
@@ -100,7 +99,7 @@ impl Post {
         Self {
             me,
             batches: (0..=shards).map(|_| Batch::default()).collect(),
-            local_messages: VecDeque::new(),
+            local_messages: Vec::new(),
             addressed: Vec::new(),
             spent: vec![0; shards],
             spent_on: ShardSet::default(),
@@ -146,7 +145,7 @@ impl Post {
     #[inline(always)]
     pub fn enclose(&mut self, to: ShardId, message: Message) {
         if to == self.me {
-            self.local_messages.push_back(message);
+            self.local_messages.push(message);
         } else {
             self.batches[to.index()].parcels.push(&message);
         }

@@ -24,7 +24,7 @@ pub fn weight(size: usize) -> u32 {
     size as u32 + 32
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Entry {
     pub sequence: u64,
     pub offset: u32,
@@ -52,18 +52,29 @@ pub struct Summary {
     pub has_notes: bool,
 }
 
-/// One run's part of an index. Sequences are encoded relative to the first.
+/// An entry as it is encoded: in differences, which are small numbers and so take few bytes.
+#[derive(Serialize, Deserialize)]
+struct Step {
+    sequence: u64,
+    offset: u32,
+    size: u32,
+    envelope_bytes: u32,
+    note: Option<Note>,
+}
+
+/// One run's part of an index.
 #[derive(Clone, Debug, Default)]
 pub struct RunIndex {
     pub summary: Summary,
     encoded: Vec<u8>,
+    last_offset: u32,
 }
 
 impl RunIndex {
     pub fn new(lane: LaneKey, first: u64) -> Self {
         Self {
             summary: Summary { lane, first, last: first, ..Summary::default() },
-            encoded: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -75,7 +86,16 @@ impl RunIndex {
     #[inline]
     pub fn push(&mut self, entry: Entry) {
         let summary = &mut self.summary;
-        block::put(&mut self.encoded, &Entry { sequence: entry.sequence - summary.first, ..entry });
+        let step = Step {
+            sequence: entry.sequence - summary.last,
+            offset: entry
+                .offset
+                .wrapping_sub(std::mem::replace(&mut self.last_offset, entry.offset)),
+            size: entry.size,
+            envelope_bytes: entry.size - entry.body_bytes,
+            note: entry.note,
+        };
+        block::put(&mut self.encoded, &step);
         summary.last = entry.sequence;
         summary.count += 1;
         summary.weight += weight(entry.size as usize);
@@ -88,16 +108,20 @@ impl RunIndex {
     }
 }
 
-fn decode(first: u64, mut encoded: &[u8]) -> impl Iterator<Item = Entry> {
+fn decode(mut sequence: u64, mut encoded: &[u8]) -> impl Iterator<Item = Entry> {
+    let mut offset = 0u32;
     std::iter::from_fn(move || {
-        let (entry, rest) = postcard::take_from_bytes::<Entry>(encoded).ok()?;
-        encoded = rest;
-        Some(Entry { sequence: first.checked_add(entry.sequence)?, ..entry })
+        let (step, rest) = postcard::take_from_bytes::<Step>(encoded).ok()?;
+        (encoded, sequence, offset) =
+            (rest, sequence.checked_add(step.sequence)?, offset.wrapping_add(step.offset));
+        let body_bytes = step.size.checked_sub(step.envelope_bytes)?;
+        Some(Entry { sequence, offset, size: step.size, body_bytes, note: step.note })
     })
 }
 
 pub fn write(directory: &Directory, id: SegmentId, runs: &[RunIndex]) -> io::Result<()> {
-    let mut content = vec![0; 4 * (1 + runs.len())];
+    let mut content = Vec::with_capacity(runs.iter().map(|run| run.encoded.len() + 64).sum());
+    content.resize(4 * (1 + runs.len()), 0);
     let begin = |content: &mut Vec<u8>, slot: usize| {
         let offset = content.len();
         content[4 * slot..][..4].copy_from_slice(&(offset as u32).to_le_bytes());
