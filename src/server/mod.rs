@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use sd_notify::NotifyState;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
-use sizing::Sizing;
+pub use sizing::Sizing;
 
 use crate::admin::{self, Endpoint};
 use crate::auth::{PasswordHash, Permissions, Tag};
