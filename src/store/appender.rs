@@ -14,7 +14,9 @@ use crate::disk::block::Seed;
 /// How long records that nobody waits for may stay unsynced before a commit starts.
 const LAZY_COMMIT: Duration = Duration::from_millis(10);
 const EAGER_BYTES: usize = 1 << 20;
-const KEPT_BUFFER_BYTES: usize = 4 << 20;
+/// Records gather in buffers of one size, which are reused and never have to grow.
+const BUFFER_BYTES: usize = 256 << 10;
+const KEPT_BUFFERS: usize = 16;
 /// Commits smaller than this, on average, are bound by the latency of a sync.
 const SMALL_COMMIT_BYTES: u64 = 256 << 10;
 pub const SPARES: usize = 2;
@@ -42,10 +44,10 @@ pub struct Appender {
     pending: Vec<Piece>,
     pending_bytes: usize,
     in_flight: Option<Arc<Vec<Piece>>>,
-    buffer: Vec<u8>,
+    buffers: Vec<Vec<u8>>,
     started: Watermark,
     pub durable: Watermark,
-    /// Where the last record ends. A piece is written only once all before it is synced.
+    /// Where the last record ends.
     end: Position,
     due: Time,
 }
@@ -62,7 +64,7 @@ impl Appender {
             pending: Vec::new(),
             pending_bytes: 0,
             in_flight: None,
-            buffer: Vec::new(),
+            buffers: Vec::new(),
             started: Watermark(0),
             durable: Watermark(0),
             end: Position::default(),
@@ -78,7 +80,7 @@ impl Appender {
 
     pub fn shrink(&mut self) {
         self.segment_bytes = self.smallest_segment_bytes();
-        self.buffer = Vec::new();
+        self.buffers = Vec::new();
     }
 
     pub fn next_id(&mut self, directory: &Directory) -> SegmentId {
@@ -103,21 +105,36 @@ impl Appender {
         let start = Position { segment: self.next_id(directory), offset: 0 };
         let seed = directory.segment_seed(start.segment);
         self.active = Some(Active { end: start, file_bytes, seed, began_at: self.started });
-        self.begin_piece(Some(Opening { file_bytes, spare: spare.map(|(id, _)| id) }));
+        self.begin_batch(Some(Opening { file_bytes, spare: spare.map(|(id, _)| id) }));
         (start.segment, file_bytes)
     }
 
-    fn begin_piece(&mut self, opening: Option<Opening>) {
-        let start = self.active.as_ref().expect("rolled").end;
-        self.pending.push(Piece { start, opening, bytes: std::mem::take(&mut self.buffer) });
+    /// A commit, and a segment, is written only once all before it is synced.
+    fn begin_batch(&mut self, opening: Option<Opening>) {
+        self.begin_piece(opening, MARKER_BYTES);
         self.write(&Record::Synced(self.end), &[]);
+    }
+
+    fn begin_piece(&mut self, opening: Option<Opening>, room: usize) {
+        let start = self.active.as_ref().expect("rolled").end;
+        let kept = self.buffers.pop_if(|_| room <= BUFFER_BYTES);
+        let bytes = kept.unwrap_or_else(|| Vec::with_capacity(room.max(BUFFER_BYTES)));
+        self.pending.push(Piece { start, opening, bytes });
     }
 
     /// Returns the record's offset in the active segment, which must have room.
     #[inline]
     pub fn write(&mut self, record: &Record, message: &[u8]) -> u32 {
         if self.pending.is_empty() {
-            self.begin_piece(None);
+            self.begin_batch(None);
+        }
+        let room = record.size_bound() + message.len();
+        if self
+            .pending
+            .last()
+            .is_some_and(|piece| piece.bytes.capacity() - piece.bytes.len() < room)
+        {
+            self.begin_piece(None, room);
         }
         let active = self.active.as_mut().expect("rolled");
         let piece = self.pending.last_mut().expect("just ensured");
@@ -220,14 +237,15 @@ impl Appender {
         self.in_flight = None;
         self.durable = self.started;
         self.file = commit.file.filter(|_| self.active.is_some() || !self.pending.is_empty());
-        let pieces = Arc::into_inner(commit.pieces).and_then(|mut pieces| pieces.pop());
-        let Piece { mut bytes, .. } = pieces.expect("a commit has a piece, and has let go of it");
-        if bytes.capacity() <= KEPT_BUFFER_BYTES {
-            bytes.clear();
-            self.buffer = bytes;
+        for Piece { mut bytes, .. } in Arc::into_inner(commit.pieces).expect("the only holder now")
+        {
+            if bytes.capacity() == BUFFER_BYTES && self.buffers.len() < KEPT_BUFFERS {
+                bytes.clear();
+                self.buffers.push(bytes);
+            }
         }
     }
 }
 
-/// Room for the `Synced` record that opens each piece.
+/// Room for the `Synced` record that opens each batch.
 const MARKER_BYTES: usize = 64;

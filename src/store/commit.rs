@@ -37,16 +37,15 @@ impl Commit {
     pub fn run(&mut self) -> io::Result<()> {
         while let Some(piece) = self.pieces.get(self.written) {
             if let Some(opening) = piece.opening {
-                // Syncing a full spill segment bounds the dirty pages, which count against a
-                // cgroup's memory. A durable one has nothing left to sync.
+                // A spill segment too: that bounds its dirty pages, which count against a cgroup.
                 self.file.take().inspect(|full| full.sync());
                 self.file = Some(open_segment(&self.directory, piece.start.segment, opening)?);
             }
             let file = self.file.as_deref().expect("the segment was opened");
             file.write_at(piece.start.offset.into(), &piece.bytes)?;
-            self.directory.sync_file(file);
             self.written += 1;
         }
+        self.directory.sync_file(self.file.as_deref().expect("a commit has a piece"));
         Ok(())
     }
 }
