@@ -1,6 +1,7 @@
 //! Identifiers, time, limits and the small collections that every other module uses.
 
 mod append;
+mod columns;
 mod ids;
 pub mod limits;
 mod range_set;
@@ -8,6 +9,7 @@ mod sequence_map;
 mod time;
 
 pub use append::append;
+pub use columns::align;
 pub use ids::{ConnectionId, ConnectionKey, QueueAddress, QueueId, ShardId, ShardSet};
 pub use range_set::RangeSet;
 pub use sequence_map::SequenceMap;

@@ -4,13 +4,10 @@ use std::borrow::Cow;
 
 use bytesize::ByteSize;
 use serde_json::Value;
-use unicode_width::UnicodeWidthStr;
 
 use super::output::escape;
+use crate::base::align;
 
-const GAP: &str = "  ";
-/// A wider cell pushes out its own row only: one long name does not pad 100,000 others.
-const WIDEST_COLUMN: usize = 72;
 const LOAD_BAR_CELLS: usize = 10;
 
 /// A title, the field's path with dots between its levels, and how to show it.
@@ -88,27 +85,6 @@ fn flatten<'a>(path: String, value: &'a Value, cells: &mut Vec<Cow<'a, str>>) {
     }
 }
 
-/// `cells` are row after row; `to_right` has an entry for each column.
-fn align(cells: &[Cow<str>], to_right: &[bool]) -> String {
-    let mut widths = vec![0; to_right.len()];
-    for row in cells.chunks(to_right.len()) {
-        for (width, cell) in widths.iter_mut().zip(row) {
-            *width = cell.width().clamp(*width, WIDEST_COLUMN);
-        }
-    }
-    let mut text = String::new();
-    for row in cells.chunks(to_right.len()) {
-        for ((cell, width), &to_right) in row.iter().zip(&widths).zip(to_right) {
-            let padding = " ".repeat(width.saturating_sub(cell.width()));
-            text.extend(if to_right { [&*padding, cell, GAP] } else { [cell, &*padding, GAP] });
-        }
-        text.truncate(text.trim_end_matches(' ').len());
-        text.push('\n');
-    }
-    text.pop();
-    text
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -120,14 +96,6 @@ mod tests {
         let columns = [Column("NAME", "name", Format::Text), Column("IN/S", "a.b", Format::Number)];
         let objects = [json!({"name": "注文注", "a": {"b": 11.6}}), json!({"name": "a\tb"})];
         assert_eq!(rows(&columns, &objects), "NAME    IN/S\n注文注    12\na\\tb       0");
-    }
-
-    #[test]
-    fn a_very_long_cell_is_whole_and_pads_no_other_row() {
-        let columns = [Column("A", "a", Format::Text), Column("B", "b", Format::Text)];
-        let text = rows(&columns, &[json!({"a": "x".repeat(1000)})]);
-        let lengths: Vec<_> = text.lines().map(str::len).collect();
-        assert_eq!(lengths, [WIDEST_COLUMN + 3, 1003]);
     }
 
     #[test]

@@ -1,9 +1,7 @@
 //! Durations, counts and percentiles as a terminal shows them.
 
-use comfy_table::presets::NOTHING;
-use comfy_table::{CellAlignment, LineStyle, Table};
-
 use super::Percentiles;
+use crate::base::align;
 
 /// Three significant digits and a unit, such as `41.7 µs`.
 pub fn format_nanos(nanos: u64) -> String {
@@ -22,15 +20,11 @@ pub fn format_count(count: u64) -> String {
     indicatif::HumanCount(count).to_string()
 }
 
-/// A ruled header over rows whose first `text_columns` cells are words and the rest figures.
+/// A header over rows whose first `text_columns` cells are words and the rest figures.
 pub fn plain_table(header: &[String], rows: &[Vec<String>], text_columns: usize) -> String {
-    let mut table = Table::new();
-    table.load_style(NOTHING.header_separator(LineStyle::none().fill('─')));
-    table.set_header(header).add_rows(rows);
-    for column in table.column_iter_mut().skip(text_columns) {
-        column.set_cell_alignment(CellAlignment::Right);
-    }
-    table.trim_fmt()
+    let cells: Vec<_> = header.iter().chain(rows.iter().flatten()).collect();
+    let to_right: Vec<_> = (0..header.len()).map(|column| column >= text_columns).collect();
+    align(&cells, &to_right)
 }
 
 /// One row for each named summary, under a first column headed `title`.
@@ -71,7 +65,7 @@ mod tests {
         let rows = [("busy".into(), busy), ("idle".into(), Percentiles::default())];
         let table = percentile_table("latency", &rows);
         let lines: Vec<&str> = table.lines().collect();
-        assert!(lines[2].contains("12,345") && lines[2].contains("2.00 µs"), "{table}");
-        assert_eq!(lines[3].matches('-').count(), 8, "{table}");
+        assert!(lines[1].contains("12,345") && lines[1].contains("2.00 µs"), "{table}");
+        assert_eq!(lines[2].matches('-').count(), 8, "{table}");
     }
 }
