@@ -7,6 +7,7 @@ mod api;
 mod check;
 mod doctor;
 mod input;
+mod latency;
 mod listing;
 mod log_writer;
 mod logging;
@@ -46,6 +47,8 @@ enum Command {
     Status(Remote<status::Status>),
     /// Watch rates, shards and the busiest queues
     Top(Remote<top::Top>),
+    /// Show latency percentiles and how they are spread
+    Latency(Remote<latency::Latency>),
     /// List, add and delete virtual hosts
     Vhosts(Remote<Verbs<Vhosts>>),
     /// Cap the connections and queues of a virtual host
@@ -124,6 +127,7 @@ impl Command {
             Command::Check(command) => command.run(),
             Command::Status(command) => command.run(),
             Command::Top(command) => command.run(),
+            Command::Latency(command) => command.run(),
             Command::Vhosts(command) => command.run(),
             Command::VhostLimits(command) => command.run(),
             Command::Users(command) => command.run(),

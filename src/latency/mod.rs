@@ -2,11 +2,13 @@
 //!
 //! Every value is in nanoseconds.
 
+mod chart;
 mod hgrm;
 mod percentiles;
 mod recorder;
 mod text;
 
+pub use chart::distribution_chart;
 pub use hgrm::to_hgrm;
 pub use percentiles::Percentiles;
 pub use recorder::{Histograms, Recorder};

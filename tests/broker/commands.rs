@@ -11,6 +11,7 @@ use crate::support::*;
 fn warrenmq(broker: &Broker, arguments: &[&str]) -> (i32, String, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_warrenmq"));
     command.args(arguments).env_clear().env("WARRENMQ_DATA_DIR", broker.data_dir());
+    command.env("WARRENMQ_URL", format!("http://{}", broker.address("http")));
     let output = command.output().unwrap();
     let [stdout, stderr] =
         [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
@@ -70,4 +71,37 @@ fn check_refuses_a_folder_that_is_in_use_or_missing() {
     let (status, _, error) = warrenmq(&broker, &["check", "--data-dir", missing.to_str().unwrap()]);
     assert!(status == 1 && error.contains("missing: "), "{error}");
     assert!(!missing.exists());
+}
+
+#[test]
+fn latency_shows_the_same_deliveries_in_every_form() {
+    let broker = Options::shards(2).start();
+    let channel = broker.channel();
+    channel.declare("q");
+    channel.consume("q");
+    for _ in 0..3 {
+        channel.publish(Message::to("q", "m"));
+        channel.delivery();
+    }
+    let latency = |flags: &[&str]| {
+        let (status, text, error) = warrenmq(&broker, &[&["latency"], flags].concat());
+        assert_eq!((status, error.as_str()), (0, ""));
+        text
+    };
+    let text = latency(&[]);
+    assert!(text.starts_with("All shards, since the start") && text.contains('█'), "{text}");
+    assert_eq!(row(&text, "publish to delivery")[3], "3");
+    assert_eq!(row(&text, "delivery to ack")[3..5], ["0", "-"]);
+    assert!(latency(&["--shard=1", "--window=1m"]).starts_with("Shard 1, last "));
+    assert_eq!(row(&latency(&["--hgrm=publish-to-delivery"]), "Total count").last(), Some(&"3]"));
+
+    let shards: Vec<Value> = serde_json::from_str(&latency(&["--per-shard", "--json"])).unwrap();
+    let count = |shard: &Value| {
+        shard["histograms"]["publish_to_delivery"]["percentiles"]["count"].as_u64().unwrap()
+    };
+    assert_eq!(shards.iter().map(|shard| &shard["shard"]).collect::<Vec<_>>(), [0, 1]);
+    assert_eq!(shards.iter().map(count).sum::<u64>(), 3);
+
+    let (status, _, error) = warrenmq(&broker, &["latency", "--shard=2"]);
+    assert!(status == 1 && error.contains("shard"), "{error}");
 }
