@@ -27,6 +27,9 @@ const FILTER_TIME: Duration = Duration::from_secs(2);
 const CHUNK_BYTES: usize = 64 << 10;
 
 pub trait Row: Send + 'static {
+    /// The fields that the `name` filter looks in.
+    const SEARCHED: &'static [&'static str] = &["name"];
+
     /// Null if there is none.
     fn field(&self, name: &str) -> Value;
     fn whole(&self) -> Value;
@@ -37,9 +40,12 @@ pub type Field<T> = (&'static str, fn(&T) -> Value);
 /// For what there can be very many of.
 pub trait Fields: Sized + Send + 'static {
     const FIELDS: &'static [Field<Self>];
+    const NAMED_BY: &'static [&'static str] = &["name"];
 }
 
 impl<T: Fields> Row for T {
+    const SEARCHED: &'static [&'static str] = T::NAMED_BY;
+
     fn field(&self, name: &str) -> Value {
         T::FIELDS.iter().find(|(other, _)| *other == name).map_or(Value::Null, |(_, of)| of(self))
     }
@@ -153,7 +159,9 @@ impl Listing {
             let mut is_late = false;
             rows.retain(|row| {
                 is_late = Instant::now() > deadline;
-                !is_late && row.field("name").as_str().is_some_and(|name| pattern.is_match(name))
+                let matches =
+                    |key: &&str| row.field(key).as_str().is_some_and(|it| pattern.is_match(it));
+                !is_late && T::SEARCHED.iter().any(matches)
             });
             if is_late {
                 return Err(Refusal::bad_request(format!("the filter took over {FILTER_TIME:?}")));

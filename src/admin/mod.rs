@@ -7,6 +7,7 @@
 mod api;
 mod browser;
 mod caller;
+mod dashboard;
 pub mod definitions;
 mod error;
 mod guard;

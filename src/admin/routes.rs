@@ -13,7 +13,7 @@ use super::api::{
 use super::error::Refusal;
 use super::guard::{self, BODY_BYTES, DEFINITIONS_BYTES, PUBLISH_BYTES, Rule};
 use super::node::Node;
-use super::{browser, definitions, metrics};
+use super::{browser, dashboard, definitions, metrics};
 use crate::auth::Tag::{Administrator, Management, Monitoring, Policymaker};
 
 pub fn router(node: &Arc<Node>) -> Router {
@@ -39,6 +39,7 @@ pub fn router(node: &Arc<Node>) -> Router {
         .nest("/api", api.route("/{*unknown}", any(async || Refusal::no_object())))
         .route("/metrics", get(metrics::scrape).with_state(Arc::clone(node)))
         .route_layer(from_fn(browser::protect))
+        .merge(dashboard::routes())
 }
 
 /// Users reach the vhosts that they have permissions in.

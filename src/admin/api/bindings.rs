@@ -20,6 +20,7 @@ pub enum BindingRow {
 }
 
 impl Fields for BindingRow {
+    const NAMED_BY: &'static [&'static str] = &["source", "destination", "routing_key"];
     const FIELDS: &'static [Field<Self>] = &[
         ("source", |row| json!(row.source())),
         ("vhost", |row| json!(row.vhost())),
