@@ -2,9 +2,9 @@
 
 use super::channel::Scope;
 use super::consume::Kind;
+use super::wait::Wait;
 use crate::base::ShardSet;
 use crate::mail::{ConsumerKey, Outcome, Request};
-use crate::wire::method::BasicRecoverOk;
 use crate::wire::{ReplyCode, Result};
 
 #[derive(Clone, Copy)]
@@ -68,7 +68,7 @@ impl Scope<'_> {
             self.tell_queue(unacked, Outcome::Returned);
         }
         self.pass_allowance_on();
-        self.wait_to_send(answer.then_some(BasicRecoverOk {}));
+        self.wait(if answer { Wait::Recover } else { Wait::Send(Vec::new()) });
         shards.for_each(|shard| self.ask(shard, Request::Barrier { durable: false }));
         self.finish_if_answered()
     }

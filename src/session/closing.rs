@@ -53,7 +53,7 @@ impl Scope<'_> {
             self.take_transaction().expect("there is one");
         }
         self.wait(Wait::Release(farewell));
-        self.channel.qos = Default::default();
+        (self.channel.qos, self.channel.unacked) = Default::default();
         while let Some(&key) = self.channel.consumers.first() {
             self.ask_to_cancel(key, true);
             self.remove_consumer(key);

@@ -208,6 +208,9 @@ impl Scope<'_> {
     #[inline(always)]
     pub fn deliver(&mut self, delivery: Delivery, message: &Parcel) {
         let Delivery { consumer: key, ticket, redelivered, counted, remaining } = delivery;
+        if self.channel.waiting.is_some() {
+            self.answer_recover_now();
+        }
         let (channel, connection, view) =
             (&mut *self.channel, &mut *self.connection, message.view());
         let Envelope { exchange, routing_key, properties, published_at, .. } = view.envelope();

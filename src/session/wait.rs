@@ -5,7 +5,7 @@ use super::closing::Farewell;
 use crate::base::ShardId;
 use crate::mail::{ConsumerKey, Reply, Request, ToControl, ToQueues};
 use crate::topology::{Command, QueueDeclaration, Resource};
-use crate::wire::method::{BasicGetEmpty, QueueDeleteOk, QueuePurgeOk};
+use crate::wire::method::{BasicGetEmpty, BasicRecoverOk, QueueDeleteOk, QueuePurgeOk};
 use crate::wire::{AmqpError, Encode, Result};
 
 pub struct Waiting {
@@ -46,6 +46,8 @@ pub enum Wait {
     Get {
         getter: ConsumerKey,
     },
+    /// For the queues to have taken their messages back.
+    Recover,
     Release(Farewell),
     /// For a commit's publishes to be confirmed. No reply ends this wait, nor the next.
     Publishes,
@@ -73,6 +75,16 @@ impl Scope<'_> {
 
     pub fn is_waiting_for(&self, test: impl FnOnce(&Wait) -> bool) -> bool {
         self.channel.waiting.as_ref().is_some_and(|waiting| test(&waiting.wait))
+    }
+
+    /// Clients take all deliveries before `recover-ok` to be void, so no later one may pass it.
+    pub fn answer_recover_now(&mut self) {
+        if let Some(Waiting { wait: wait @ Wait::Recover, .. }) =
+            self.channel.waiting.as_deref_mut()
+        {
+            *wait = Wait::Send(Vec::new());
+            self.send(BasicRecoverOk {});
+        }
     }
 
     pub fn expect_reply(&mut self) {
@@ -129,6 +141,7 @@ impl Scope<'_> {
             (_, Reply::Refused(error)) => return Err(error),
             (Wait::Send(bytes), _) if bytes.is_empty() => {}
             (Wait::Send(bytes), _) => self.send(Encoded(&bytes)),
+            (Wait::Recover, _) => self.send(BasicRecoverOk {}),
             (Wait::Declare { name, no_wait }, _) => {
                 return self.count_queue(name, no_wait, IfGone::CountZero);
             }
