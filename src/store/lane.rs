@@ -64,6 +64,22 @@ impl Lane {
         self.runs.range(self.position(from)..).filter(|run| run.live_bytes > 0)
     }
 
+    /// Sorts recovered runs, and returns those that compaction had replaced by a copy. They turn
+    /// up when a segment that several shards shared comes back beside that copy.
+    pub fn arrange_runs(&mut self) -> Vec<Run> {
+        let (mut found, mut replaced) = (Vec::from(std::mem::take(&mut self.runs)), Vec::new());
+        found.sort_by_key(|run| run.first);
+        for run in found {
+            let is_older = |kept: &mut Run| run.first <= kept.last && kept.segment < run.segment;
+            replaced.extend(self.runs.pop_back_if(is_older));
+            match self.runs.back() {
+                Some(kept) if run.first <= kept.last => replaced.push(run),
+                _ => self.runs.push_back(run),
+            }
+        }
+        replaced
+    }
+
     /// Removes a run with nothing live. Settling the gap it leaves keeps the settled set small
     /// where transient and stored messages alternate.
     pub fn remove_run(&mut self, position: usize) {

@@ -67,8 +67,9 @@ impl Survey {
         for (id, file_bytes) in segments {
             summaries.insert(id, survey.add_indexed(directory, id, file_bytes)?);
         }
-        for lane in survey.catalog.lanes.values_mut() {
-            lane.runs.make_contiguous().sort_by_key(|run| run.first);
+        for run in survey.catalog.lanes.values_mut().flat_map(Lane::arrange_runs) {
+            let segment = survey.catalog.segments.get_mut(&run.segment).expect("a run's segment");
+            segment.live_bytes -= u64::from(run.live_bytes);
         }
         survey.replay(directory)?;
         survey.count(directory, &summaries, exists)?;
