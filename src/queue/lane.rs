@@ -220,7 +220,7 @@ impl Lane {
             self.unloaded[log as usize] =
                 services.log(log).first_from(self.key, loaded.end).unwrap_or(NOTHING);
             self.taken.insert(0..self.cursor);
-            self.recount_if_empty();
+            self.recount_once_loaded();
         } else if let Some(batch) = self.batch.as_mut().filter(|_| is_current) {
             services.memory.used_bytes += bytes;
             batch.entries.extend(entries);
@@ -230,9 +230,11 @@ impl Lane {
     }
 
     /// Messages lost together with their index are never reported one by one.
-    fn recount_if_empty(&mut self) {
-        if !self.has_more() && self.batch.is_none() {
-            (self.count, self.body_bytes) = (0, 0);
+    fn recount_once_loaded(&mut self) {
+        let loaded = self.window.len() as u64;
+        if self.unloaded == [NOTHING; 2] && self.batch.is_none() && self.count != loaded {
+            self.count = loaded;
+            self.body_bytes = self.window.values().map(|entry| u64::from(entry.body_bytes())).sum();
         }
     }
 

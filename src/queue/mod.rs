@@ -59,7 +59,11 @@ impl Queues {
         let services = Services::new(durable, spill, memory_bytes);
         let mut queues =
             Self { queues: Map::default(), next_new_id: topology.next_queue_id(), services };
-        for definition in topology.all_queues().filter(|queue| queue.address.shard == shard) {
+        let mut own: Vec<_> =
+            topology.all_queues().filter(|queue| queue.address.shard == shard).collect();
+        // In a fixed order, so that a simulation runs the same way every time.
+        own.sort_unstable_by_key(|queue| queue.address);
+        for definition in own {
             queues.create(definition, now);
         }
         for lane in lanes {
