@@ -9,6 +9,10 @@ use crate::shard::ShardSettings;
 use crate::topology::TopologyLimits;
 
 const MIB: usize = 1 << 20;
+/// What one of each takes of the heap: once, and again in each replica of the topology.
+const QUEUE_BYTES: [usize; 2] = [1536, 256];
+const EXCHANGE_BYTES: [usize; 2] = [256, 768];
+const BINDING_BYTES: [usize; 2] = [256, 512];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Sizing {
@@ -39,7 +43,9 @@ impl Sizing {
         // Each shard has rings, events and files of the log.
         let most_sockets = open_files.saturating_sub(32 + 16 * count + http_descriptors).max(8);
 
-        let message_bytes = config.limits.message_size.as_u64() as usize;
+        // On its way through, a message may be in memory three times, and the next with it.
+        let message_bytes =
+            (config.limits.message_size.as_u64() as usize).min((memory / 8).max(4 * MIB));
         let unfinished_bytes_each = (message_bytes + MIB).max((memory / 16).min(1024 * MIB));
         let sessions = SessionLimits {
             // A few sockets are left over, so that a client can be told of the limit.
@@ -54,10 +60,13 @@ impl Sizing {
             unfinished_bytes: (unfinished_bytes_each + 8 * MIB).max(memory / 4),
             credit_bytes: (memory / 16 / count).min(32 * MIB),
         };
+        let fitting = |bytes: usize, [once, per_replica]: [usize; 2]| {
+            (bytes / (once + per_replica * (count + 1))).max(4096)
+        };
         let topology = TopologyLimits {
-            queues: config.limits.queues,
-            exchanges: config.limits.exchanges,
-            bindings: config.limits.bindings,
+            queues: config.limits.queues.min(fitting(memory / 2, QUEUE_BYTES)),
+            exchanges: config.limits.exchanges.min(fitting(memory / 8, EXCHANGE_BYTES)),
+            bindings: config.limits.bindings.min(fitting(memory / 4, BINDING_BYTES)),
         };
         Self {
             shards: ShardSettings {

@@ -159,12 +159,16 @@ fn queues_exchanges_and_bindings_are_limited() {
 #[ignore = "takes many seconds"]
 fn consumers_are_limited() {
     for broker in capped_brokers() {
-        let channel = broker.channel();
-        channel.declare("q");
-        for _ in 0..=CONSUMERS_PER_CONNECTION {
+        let connection = broker.connect();
+        let channels: Vec<_> = (0..500).map(|_| connection.channel()).collect();
+        channels[0].declare("q");
+        for channel in channels.iter().cycle().take(CONSUMERS_PER_CONNECTION + 1) {
             channel.send(BasicConsume { no_wait: true, ..consume("q", "") });
         }
-        channel.closed().assert_starts_with("connection 530").assert_mentions("100000 consumers");
+        connection
+            .closed()
+            .assert_starts_with("connection 530")
+            .assert_mentions("100000 consumers");
         broker.assert_serves();
     }
 }
@@ -180,5 +184,39 @@ fn a_login_is_limited_in_time() {
     for [silent, greeter] in strangers {
         assert_eq!(silent.read_frame(), None);
         greeter.closed().assert_starts_with("connection 320").assert_mentions("took too long");
+    }
+}
+
+#[test]
+fn an_http_body_that_is_too_large_is_refused_at_its_head() {
+    for broker in capped_brokers() {
+        let mut socket = Connection::dial(broker.address("http")).socket();
+        let head = "PUT /api/queues/%2F/q HTTP/1.1\r\nHost: localhost\r\n\
+                    Authorization: Basic Z3Vlc3Q6Z3Vlc3Q=\r\nContent-Length: 131073\r\n\r\n";
+        socket.write_all(head.as_bytes()).unwrap();
+        let mut status = [0; 12];
+        std::io::Read::read_exact(&mut socket, &mut status).unwrap();
+        assert_eq!(text(&status), "HTTP/1.1 413");
+    }
+}
+
+#[test]
+fn a_pattern_is_limited_in_size_and_in_effort() {
+    for broker in capped_brokers() {
+        let put = |pattern: &str| {
+            let policy =
+                serde_json::json!({ "pattern": pattern, "definition": { "max-length": 0 } });
+            broker.api().request("PUT", "/api/policies/%2F/p", policy)
+        };
+        for pattern in ["a".repeat(8 * KIB + 1), "((a{100}){100}){100}".into()] {
+            let (status, answer) = put(&pattern);
+            assert_eq!(status, 400);
+            assert!(answer["reason"].as_str().unwrap().contains("regular expression"), "{answer}");
+        }
+        assert_eq!(put(r"^(a|a|aa)*\1(?=b)").0, 201);
+        let (channel, queue) = (broker.channel(), "a".repeat(255));
+        channel.declare(&queue);
+        channel.fill(&queue, ["m"]);
+        assert_eq!(channel.ready(&queue), 1);
     }
 }
