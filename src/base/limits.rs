@@ -26,6 +26,8 @@ pub const TRANSACTION_OPERATIONS: usize = 1_000_000;
 pub const HELD_FRAME_BYTES: usize = MIB;
 /// Replies that a client has not read. Past this, its socket is not read either.
 pub const UNREAD_REPLY_BYTES: usize = 4 * MIB;
+/// Deliveries that a client has not read. Past this, none of its consumers gets more.
+pub const UNREAD_DELIVERY_BYTES: usize = 8 * MIB;
 /// Direct replies have no queue to wait in. Past this much unread output they are dropped.
 pub const UNREAD_DIRECT_REPLY_BYTES: usize = 16 * MIB;
 pub const UNCONFIRMED_PER_CONNECTION: usize = 1_000_000;

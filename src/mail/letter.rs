@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Allowance;
+use super::{Allowance, Holdings};
 use crate::base::{ConnectionKey, QueueId, ShardId};
 use crate::topology::{Change, Command, QueueDefinition};
 use crate::wire::AmqpError;
@@ -167,6 +167,8 @@ pub enum Request {
         queue: QueueId,
         consumer: ConsumerKey,
         no_ack: bool,
+        /// What the connection holds unacked.
+        held_bytes: usize,
     },
     Purge {
         queue: QueueId,
@@ -206,6 +208,7 @@ pub struct Subscription {
     pub priority: i64,
     pub prefetch: Prefetch,
     pub shared: Option<Arc<Allowance>>,
+    pub holdings: Arc<Holdings>,
 }
 
 /// Zero means no limit.

@@ -5,10 +5,12 @@
 //! the last delivery. The control thread takes part as one more node, after the last shard.
 
 mod allowance;
+mod holdings;
 mod letter;
 mod post;
 
 pub use allowance::Allowance;
+pub use holdings::Holdings;
 pub use letter::{
     ChannelKey, ConsumerId, ConsumerKey, Creditor, Delivery, Letter, Outcome, Prefetch, Publisher,
     Receipt, Reply, Request, Subscription, ToControl, ToQueues, ToReplica, ToSessions,

@@ -9,7 +9,7 @@ use super::entry::Entry;
 use super::services::Context;
 use crate::base::limits::UNACKED_PER_CONSUMER;
 use crate::base::{Map, SequenceMap, Time};
-use crate::mail::{Allowance, ConsumerId, Prefetch, Subscription, ToSessions};
+use crate::mail::{Allowance, ConsumerId, Holdings, Prefetch, Subscription, ToSessions};
 
 /// How much may be on its way to a consumer's socket. It starts small, since a consumer may
 /// never read, and doubles whenever the consumer uses it up and comes back for more.
@@ -33,6 +33,8 @@ pub struct Consumer {
     priority: i64,
     prefetch: Prefetch,
     shared: Option<Arc<Allowance>>,
+    /// Of its connection. `None` for `basic.get`.
+    holdings: Option<Arc<Holdings>>,
     /// Its place in the order of subscribing. `None` once cancelled, and for `basic.get`.
     serial: Option<u64>,
     in_rotation: bool,
@@ -96,7 +98,7 @@ impl Consumer {
         if !self.has_room(body_bytes) {
             return false;
         }
-        if !context.memory.allows_unacked(self.unacked_footprint) {
+        if !context.memory.allows_unacked(|| self.held_bytes()) {
             *held_back = true;
             return false;
         }
@@ -111,10 +113,17 @@ impl Consumer {
         !self.starved
     }
 
+    /// What it answers for when memory is short.
+    fn held_bytes(&self) -> usize {
+        let holdings = self.holdings.as_ref().filter(|_| !self.no_ack);
+        self.unacked_footprint.max(holdings.map_or(0, |holdings| holdings.unacked_bytes()))
+    }
+
     #[inline(always)]
     fn has_room(&self, body_bytes: u32) -> bool {
         self.serial.is_some()
             && self.sent_bytes < self.window_bytes.into()
+            && self.holdings.as_ref().is_some_and(|holdings| !holdings.is_clogged())
             && (self.no_ack
                 || self.unacked.len() < UNACKED_PER_CONSUMER
                     && self.prefetch.admits(
@@ -153,7 +162,7 @@ impl Consumers {
     }
 
     pub fn subscribe(&mut self, id: ConsumerId, subscription: Subscription) {
-        let Subscription { no_ack, exclusive, priority, prefetch, shared } = subscription;
+        let Subscription { no_ack, exclusive, priority, prefetch, shared, holdings } = subscription;
         let slot = self.find_or_add(id);
         self.next_serial += 1;
         self.exclusive = exclusive;
@@ -165,6 +174,7 @@ impl Consumers {
             priority,
             prefetch,
             shared,
+            holdings: Some(holdings),
             serial,
             window_bytes,
             ..Default::default()

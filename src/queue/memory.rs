@@ -48,11 +48,11 @@ impl Memory {
         self.used_bytes > self.budget_bytes && !self.residents.is_empty()
     }
 
-    /// Whether a consumer that holds this much unacked may have more.
+    /// Whether a connection that holds this much unacked may have more.
     #[inline]
-    pub fn allows_unacked(&self, held_bytes: usize) -> bool {
+    pub fn allows_unacked(&self, held_bytes: impl FnOnce() -> usize) -> bool {
         self.used_bytes <= self.budget_bytes
-            || held_bytes
+            || held_bytes()
                 < self.budget_bytes
                     / if self.used_bytes < self.budget_bytes * 5 / 4 { 16 } else { 1024 }
     }

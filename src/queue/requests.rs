@@ -78,6 +78,13 @@ impl Queue {
                 Request::Consume { consumer, subscription, .. } => {
                     self.subscribe(id(consumer), subscription)
                 }
+                Request::Get { no_ack: false, held_bytes, .. }
+                    if !context.memory.allows_unacked(|| held_bytes) =>
+                {
+                    Reply::Refused(ReplyCode::PreconditionFailed.because(format!(
+                        "memory is short, and this connection holds {held_bytes} bytes unacknowledged"
+                    )))
+                }
                 Request::Get { consumer, no_ack, .. } => {
                     match self.get(asker, consumer, no_ack, drops, context) {
                         Some(reply) => reply,
@@ -117,15 +124,6 @@ impl Queue {
     ) -> Option<Reply> {
         self.used_at = context.now;
         let id = ConsumerId { shard: asker.0, key };
-        let held = self
-            .consumers
-            .find(id)
-            .map_or(0, |getter| self.consumers.all[getter].unacked_footprint);
-        if !no_ack && !context.memory.allows_unacked(held) {
-            let reason =
-                format!("memory is short, and this channel holds {held} bytes unacknowledged");
-            return Some(Reply::Refused(ReplyCode::PreconditionFailed.because(reason)));
-        }
         let source = match self.head(drops, context) {
             Head::Ready(source) => source,
             Head::Empty => return Some(Reply::Counts { messages: 0, consumers: 0 }),

@@ -12,6 +12,8 @@ pub struct Unacked {
     pub consumer: ConsumerKey,
     pub ticket: u64,
     pub body_bytes: u32,
+    /// Of the whole message.
+    pub bytes: u32,
 }
 
 impl Scope<'_> {
@@ -51,8 +53,9 @@ impl Scope<'_> {
         {
             allowance.give_back(unacked.body_bytes);
         }
-        consumer.unacked -= 1;
-        if consumer.unacked == 0 && !consumer.is_active {
+        consumer.unacked_bytes -= unacked.bytes as usize;
+        self.connection.holdings.release(unacked.bytes as usize);
+        if consumer.unacked_bytes == 0 && !consumer.is_active {
             self.channel.touched.insert(consumer.queue.shard);
             self.remove_consumer(unacked.consumer);
         }

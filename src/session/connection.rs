@@ -8,7 +8,7 @@ use super::common::Common;
 use super::output::Output;
 use crate::base::limits::LOGIN_FRAME_BYTES;
 use crate::base::{ConnectionId, Map, Time};
-use crate::mail::{ChannelKey, ConsumerKey, Prefetch};
+use crate::mail::{ChannelKey, ConsumerKey, Holdings, Prefetch};
 use crate::topology::VhostId;
 use crate::wire::Encode;
 
@@ -81,6 +81,7 @@ pub struct Connection {
 
     pub channels: Map<u16, ChannelKey>,
     pub consumer_count: usize,
+    pub holdings: Arc<Holdings>,
     pub owns_queues: bool,
     /// The last global `basic.qos`, for channels that set none.
     pub shared_prefetch: Option<Prefetch>,
@@ -132,6 +133,7 @@ impl Connection {
             heartbeat_seconds: 0,
             channels: Map::default(),
             consumer_count: 0,
+            holdings: Arc::default(),
             owns_queues: false,
             shared_prefetch: None,
             has_qos_to_spread: false,

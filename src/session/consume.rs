@@ -9,7 +9,7 @@ use super::connection::{Ender, Phase, Socket};
 use super::reply_to;
 use super::wait::Wait;
 use crate::auth::Access;
-use crate::base::limits::CONSUMERS_PER_CONNECTION;
+use crate::base::limits::{CONSUMERS_PER_CONNECTION, UNREAD_DELIVERY_BYTES};
 use crate::base::{QueueAddress, QueueId, ShardId};
 use crate::mail::{ChannelKey, ConsumerKey, Delivery, Reply, Request, Subscription, Surroundings};
 use crate::message::{Envelope, Parcel};
@@ -18,7 +18,7 @@ use crate::wire::method::*;
 use crate::wire::{ReplyCode, Result, Table, Value};
 
 /// A consumer's window is widened once this much of it is used. It must be less than any window.
-const OWED_BYTES: u32 = 8 << 10;
+pub const OWED_BYTES: u32 = 8 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -42,7 +42,7 @@ pub struct Consumer {
     pub arguments: Table,
     /// Once it is not, it stays only until its deliveries are settled.
     pub is_active: bool,
-    pub unacked: usize,
+    pub unacked_bytes: usize,
     pub owed_bytes: u32,
 }
 
@@ -68,7 +68,7 @@ impl Scope<'_> {
             exclusive: false,
             arguments: Table::default(),
             is_active: true,
-            unacked: 0,
+            unacked_bytes: 0,
             owed_bytes: 0,
         });
         self.connection.consumer_count += 1;
@@ -100,7 +100,9 @@ impl Scope<'_> {
                 .get("x-priority")
                 .map_or(Ok(0), |priority| integer_priority(priority, &queue.located()))?;
             let (prefetch, shared) = self.channel.qos.for_consumer();
-            let subscription = Subscription { no_ack, exclusive, priority, prefetch, shared };
+            let holdings = Arc::clone(&self.connection.holdings);
+            let subscription =
+                Subscription { no_ack, exclusive, priority, prefetch, shared, holdings };
             let consumer =
                 self.add_consumer(Kind::Subscriber, queue.address, Arc::clone(&queue.name))?;
             self.wait(Wait::Consume { consumer, no_wait });
@@ -181,7 +183,8 @@ impl Scope<'_> {
         let consumer = &mut self.common.consumers[getter];
         (consumer.is_active, consumer.no_ack) = (true, method.no_ack);
         self.wait(Wait::Get { getter });
-        self.ask(shard, Request::Get { queue: id, consumer: getter, no_ack: method.no_ack });
+        let (no_ack, held_bytes) = (method.no_ack, self.connection.holdings.unacked_bytes());
+        self.ask(shard, Request::Get { queue: id, consumer: getter, no_ack, held_bytes });
         Ok(())
     }
 
@@ -189,7 +192,7 @@ impl Scope<'_> {
     pub fn retire(&mut self, key: ConsumerKey) {
         let consumer = &mut self.common.consumers[key];
         consumer.is_active = false;
-        if consumer.unacked == 0 {
+        if consumer.unacked_bytes == 0 {
             self.remove_consumer(key);
         }
     }
@@ -197,6 +200,7 @@ impl Scope<'_> {
     pub fn remove_consumer(&mut self, key: ConsumerKey) {
         let consumer = self.common.consumers.remove(key).expect("one of this channel's");
         self.connection.consumer_count -= 1;
+        self.connection.holdings.release(consumer.unacked_bytes);
         self.channel.consumers.remove(&key);
         match consumer.kind {
             Kind::Subscriber => self.end_turn_at_allowance(key),
@@ -245,6 +249,9 @@ impl Scope<'_> {
             output.write_content(channel.number, properties, message, frame_max);
             if consumer.kind == Kind::Subscriber {
                 output.delivered_bytes += output.len() - before;
+                if output.delivered_bytes > UNREAD_DELIVERY_BYTES {
+                    connection.holdings.set_clogged(true);
+                }
             }
             self.common.publish_to_delivery.ends_now(published_at);
         }
@@ -258,9 +265,12 @@ impl Scope<'_> {
             consumer.owed_bytes += view.size() as u32;
         }
         if !consumer.no_ack {
-            consumer.unacked += 1;
-            let body_bytes = view.body().len() as u32;
-            channel.unacked.push(channel.last_tag, Unacked { consumer: key, ticket, body_bytes });
+            consumer.unacked_bytes += view.size();
+            connection.holdings.hold(view.size());
+            let (bytes, body_bytes) = (view.size() as u32, view.body().len() as u32);
+            channel
+                .unacked
+                .push(channel.last_tag, Unacked { consumer: key, ticket, body_bytes, bytes });
             if let Some(allowance) = channel
                 .qos
                 .allowance

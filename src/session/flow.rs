@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::channel::Scope;
 use super::common::Common;
 use super::connection::{Connection, Phase};
+use super::consume::{Kind, OWED_BYTES};
 use super::wait::Wait;
 use super::{Output, Sessions};
 use crate::base::limits::{HELD_FRAME_BYTES, UNCONFIRMED_PER_CONNECTION, UNREAD_REPLY_BYTES};
@@ -119,6 +120,17 @@ impl Sessions {
         let connection = &mut self.connections[key];
         if connection.output.is_empty() {
             return None;
+        }
+        if connection.holdings.is_clogged() {
+            connection.holdings.set_clogged(false);
+            // Those that were passed over go first, so that all get their turn.
+            let channels = connection.channel_keys().into_iter().map(|key| &self.channels[key]);
+            let is_passed_over = |key: &&_| {
+                let consumer = &self.common.consumers[**key];
+                consumer.kind == Kind::Subscriber && consumer.owed_bytes < OWED_BYTES
+            };
+            let consumers = channels.flat_map(|channel| &channel.consumers);
+            connection.owing.splice(..0, consumers.filter(is_passed_over).copied());
         }
         for key in connection.owing.drain(..) {
             if let Some(consumer) = self.common.consumers.get_mut(key) {

@@ -4,7 +4,9 @@ mod host;
 mod limits;
 mod memory;
 mod races;
+mod rough_clients;
 
+use std::io::Write;
 use std::time::Duration;
 
 use warrenmq::wire::method::*;
@@ -26,4 +28,11 @@ fn announcement(channel: u16, body_bytes: usize) -> Vec<u8> {
     let mut bytes = encoded(channel, Message::to("q", "").publish);
     warrenmq::wire::write_content_header(&mut bytes, channel, &[0, 0], body_bytes);
     bytes
+}
+
+/// Sends the pieces and reads nothing. Returns whether the broker took them all.
+fn send_until_pushed_back(connection: &Connection, pieces: impl Iterator<Item = Vec<u8>>) -> bool {
+    let mut socket = connection.socket();
+    socket.set_write_timeout(Some(Duration::from_millis(500))).unwrap();
+    { pieces }.all(|piece| socket.write_all(&piece).is_ok())
 }
