@@ -45,6 +45,12 @@ fn assert_loses_only(mut broker: Broker, lost: u64, count: u64) {
     broker.channel().consume_numbered("q", (0..count).filter(|number| *number != lost));
     let kept = broker.data_dir().join(broker.wait_for_log(SET_ASIDE)["kept"].as_str().unwrap());
     assert!(text(&fs::read(kept).unwrap()).contains(&text(&numbered(lost, 16))));
+    let (_, metrics) = broker.api().request("GET", "/metrics", serde_json::Value::Null);
+    let counts = metrics.as_str().unwrap().lines().filter(|it| it.starts_with("warrenmq_damaged"));
+    assert_eq!(
+        counts.map(|it| it.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum::<f64>(),
+        1.0
+    );
     broker.stop();
     assert!(check(&broker).status.success());
 }

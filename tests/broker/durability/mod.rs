@@ -3,6 +3,7 @@
 mod crashes;
 mod damage;
 mod disk_use;
+mod fixture;
 mod folder;
 mod full_disk;
 mod restart;
