@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use axum::body::{Body, HttpBody, to_bytes};
 use axum::extract::{ConnectInfo, RawPathParams, Request, State};
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use futures_lite::StreamExt;
 use tokio::sync::{SemaphorePermit, oneshot};
 use tokio::time::timeout;
 
@@ -44,9 +46,36 @@ pub async fn admit(
     next: Next,
 ) -> Result<Response> {
     let (mut head, body) = request.into_parts();
-    let user = log_in(&node, peer, &head.headers, &rule.tag).await?;
+    let caller = match identify(&node, &rule, peer, &path, &head).await {
+        Ok(caller) => caller,
+        Err(refusal) => {
+            let _ = timeout(BODY_TIME, discard(body, rule.body_bytes)).await;
+            return Err(refusal);
+        }
+    };
+    let (body, _room) =
+        timeout(BODY_TIME, read(&node, body, rule.body_bytes)).await.map_err(|_| {
+            let reason = format!("the body did not arrive within {BODY_TIME:?}");
+            Refusal::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", reason)
+        })??;
+    let _turn = match head.method {
+        Method::GET | Method::HEAD => node.readers.acquire().await.ok(),
+        _ => None,
+    };
+    head.extensions.insert(caller);
+    Ok(next.run(Request::from_parts(head, body)).await)
+}
+
+async fn identify(
+    node: &Arc<Node>,
+    rule: &Rule,
+    peer: SocketAddr,
+    path: &RawPathParams,
+    head: &Parts,
+) -> Result<Caller> {
+    let user = log_in(node, peer, &head.headers, &rule.tag).await?;
     let caller = Caller {
-        node: Arc::clone(&node),
+        node: Arc::clone(node),
         oversees: user.acts_as(&rule.overseer),
         user: Arc::new(user),
         peer,
@@ -55,13 +84,7 @@ pub async fn admit(
     if rule.needs_vhost {
         check_vhost(&caller, &head.method).await?;
     }
-    let (body, _room) =
-        timeout(BODY_TIME, read(&node, body, rule.body_bytes)).await.map_err(|_| {
-            let reason = format!("the body did not arrive within {BODY_TIME:?}");
-            Refusal::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", reason)
-        })??;
-    head.extensions.insert(caller);
-    Ok(next.run(Request::from_parts(head, body)).await)
+    Ok(caller)
 }
 
 pub async fn log_in(node: &Node, peer: SocketAddr, headers: &HeaderMap, tag: &Tag) -> Result<User> {
@@ -145,4 +168,12 @@ async fn read(
         bytes => node.bodies.acquire_many(bytes as u32).await.ok(),
     };
     Ok((to_bytes(body, most_bytes).await.map_err(|_| too_large())?.into(), room))
+}
+
+/// A client that is still sending would otherwise see a reset, and not the refusal.
+async fn discard(body: Body, mut most_bytes: usize) -> Option<()> {
+    let mut chunks = body.into_data_stream();
+    loop {
+        most_bytes = most_bytes.checked_sub(chunks.next().await?.ok()?.len())?;
+    }
 }

@@ -15,6 +15,7 @@ use futures_lite::{StreamExt, stream};
 use regex::RegexBuilder;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use tokio::sync::Semaphore;
 
 use super::error::{Refusal, Result};
 use super::json::{self, flag};
@@ -25,6 +26,10 @@ const MOST_COLUMNS: usize = 128;
 const FILTER_COMPILED_BYTES: usize = 1 << 20;
 const FILTER_TIME: Duration = Duration::from_secs(2);
 const CHUNK_BYTES: usize = 64 << 10;
+const LONG_LIST_ROWS: usize = 10_000;
+
+/// A list stays in memory for as long as its client takes to read it.
+static LONG_LISTS: Semaphore = Semaphore::const_new(8);
 
 pub trait Row: Send + 'static {
     /// The fields that the `name` filter looks in.
@@ -131,7 +136,7 @@ impl Listing {
     pub fn list(self, rows: Vec<impl Row>) -> Result<Response> {
         let mut selection = self.filter(rows)?;
         self.arrange(&mut selection)?;
-        Ok(self.write(selection))
+        self.write(selection)
     }
 
     pub fn one(&self, row: &impl Row) -> Json<Value> {
@@ -204,13 +209,18 @@ impl Listing {
         Ok(())
     }
 
-    pub fn write<T: Row>(self, Selection { rows, paging, .. }: Selection<T>) -> Response {
+    pub fn write<T: Row>(self, Selection { rows, paging, .. }: Selection<T>) -> Result<Response> {
         if let Some(mut page) = paging {
             page["items"] = rows.iter().map(|row| self.one(row).0).collect();
-            return Json(page).into_response();
+            return Ok(Json(page).into_response());
         }
+        let seat = (rows.len() > LONG_LIST_ROWS).then(|| LONG_LISTS.try_acquire()).transpose();
+        let seat = seat.map_err(|_| {
+            Refusal::unavailable("too many long lists are being read: ask for a page, or later")
+        })?;
         let (mut rows, mut opening) = (Some(rows.into_iter().enumerate()), vec![b'[']);
         let chunks = std::iter::from_fn(move || {
+            let _held = &seat;
             let mut chunk = std::mem::take(&mut opening);
             for (index, row) in rows.as_mut()? {
                 chunk.extend((index > 0).then_some(b','));
@@ -228,7 +238,8 @@ impl Listing {
             tokio::task::yield_now().await;
             Ok::<_, Infallible>(chunk)
         });
-        ([(header::CONTENT_TYPE, "application/json")], Body::from_stream(chunks)).into_response()
+        Ok(([(header::CONTENT_TYPE, "application/json")], Body::from_stream(chunks))
+            .into_response())
     }
 }
 

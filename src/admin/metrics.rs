@@ -124,8 +124,9 @@ pub async fn scrape(
     if !node.settings.public_metrics && !browser::is_local(peer, &headers) {
         guard::log_in(&node, peer, &headers, &Tag::Monitoring).await?;
     }
+    let _turn = node.readers.acquire().await;
     let (mut registry, mut page) = (Registry::default(), String::new());
-    registry.register_collector(Box::new(Scrape::take(node).await));
+    registry.register_collector(Box::new(Scrape::take(Arc::clone(&node)).await));
     text::encode_registry(&mut page, &registry).expect("a String takes any write");
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page).into_response())
 }

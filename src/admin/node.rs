@@ -15,6 +15,8 @@ use crate::shard::Shard;
 use crate::topology::{Command, Topology};
 use crate::wire;
 
+const READERS: usize = 8;
+
 pub const CLUSTER_NAME: &str = "warrenmq";
 pub static HOST_NAME: LazyLock<String> =
     LazyLock::new(|| rustix::system::uname().nodename().to_string_lossy().into());
@@ -46,6 +48,8 @@ pub struct Node {
     pub links: Semaphore,
     /// For the bytes of large request bodies.
     pub bodies: Semaphore,
+    /// For requests that read, since each may hold a copy of something for every queue.
+    pub readers: Semaphore,
     /// However many ask, a shard has one question before it at a time.
     turns: Vec<tokio::sync::Mutex<()>>,
     samples: Mutex<Samples>,
@@ -56,6 +60,7 @@ impl Node {
         Self {
             links: Semaphore::new((settings.descriptors / 8).max(1)),
             bodies: Semaphore::new(BODIES_BYTES),
+            readers: Semaphore::new(READERS),
             turns: (0..broker.shards()).map(|_| Default::default()).collect(),
             samples: Mutex::new(Samples::new(broker.shards(), broker.clock.started_at)),
             broker,

@@ -81,6 +81,11 @@ fn activity() -> Router {
         .route("/version", get(overview::version))
         .route("/cluster-name", get(overview::cluster_name))
         .route("/extensions", get(overview::none))
+        .route("/feature-flags", get(overview::feature_flags))
+        .route("/deprecated-features", get(overview::none))
+        .route("/deprecated-features/used", get(overview::none))
+        .route("/user-limits", get(limits::of_users))
+        .route("/user-limits/{user}", get(limits::of_users))
         .route("/vhosts", get(vhosts::list))
         .route("/vhosts/{vhost}", get(vhosts::get))
         .route("/vhosts/{vhost}/connections", get(clients::connections))
@@ -144,8 +149,6 @@ fn administration() -> Router {
         .route("/users/{user}", get(users::get).put(users::put).delete(users::delete))
         .route("/users/{user}/permissions", get(permissions::list::<false>))
         .route("/users/{user}/topic-permissions", get(permissions::list::<true>))
-        .route("/user-limits", get(limits::of_users))
-        .route("/user-limits/{user}", get(limits::of_users))
         .route("/user-limits/{user}/{limit}", put(limits::set).delete(limits::lift))
         .route("/permissions", get(permissions::list::<false>))
         .route("/permissions/{vhost}/{user}", get(permissions::get).delete(permissions::delete))
@@ -155,9 +158,6 @@ fn administration() -> Router {
         .route("/topic-permissions/{vhost}/{user}/{exchange}", delete(permissions::delete_topics))
         .route(OPERATOR_POLICY, get(policies::get::<true>).put(policies::put::<true>))
         .route(OPERATOR_POLICY, delete(policies::delete::<true>))
-        .route("/feature-flags", get(overview::feature_flags))
-        .route("/deprecated-features", get(overview::none))
-        .route("/deprecated-features/used", get(overview::none))
 }
 
 /// These have their own answer to a vhost that does not exist.

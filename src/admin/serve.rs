@@ -1,5 +1,6 @@
 //! HTTP connections: accepting them within a budget, TLS, and ending those that dawdle.
 
+use std::convert::Infallible;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex};
@@ -7,7 +8,8 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::extract::ConnectInfo;
-use axum::http::{Request, Uri};
+use axum::http::{HeaderValue, Request, Uri, header};
+use hyper::body::{Body, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -123,12 +125,23 @@ async fn converse(
     router: Router,
 ) -> io::Result<()> {
     let router = TowerToHyperService::new(router);
-    let service = service_fn(move |mut request: Request<_>| {
+    let service = service_fn(move |mut request: Request<Incoming>| {
         request.extensions_mut().insert(ConnectInfo(peer));
         if let Some(uri) = tidy(request.uri()) {
             *request.uri_mut() = uri;
         }
-        router.call(request)
+        let has_body = !request.body().is_end_stream();
+        let reply = router.call(request);
+        async move {
+            let Ok(mut response) = reply.await;
+            // A refused body may be unread, which ends the connection. The client must be told.
+            if has_body && !response.status().is_success() {
+                response
+                    .headers_mut()
+                    .insert(header::CONNECTION, HeaderValue::from_static("close"));
+            }
+            Ok::<_, Infallible>(response)
+        }
     });
     http1::Builder::new()
         .timer(TokioTimer::new())

@@ -4,6 +4,7 @@
 
 pub mod support;
 
+mod access;
 mod acknowledging;
 mod back_pressure;
 mod channels;
@@ -22,6 +23,7 @@ mod exchanges;
 mod expiry;
 mod handshake;
 mod length_limits;
+mod management;
 mod overload;
 mod priorities;
 mod process;

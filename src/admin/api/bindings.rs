@@ -88,14 +88,13 @@ fn implied(vhost: &Vhost) -> impl Iterator<Item = BindingRow> {
     vhost.queues().cloned().map(BindingRow::Implied)
 }
 
-/// `None` if the destination does not exist.
-fn leading_to(vhost: &Vhost, destination: Resource) -> Option<Vec<BindingRow>> {
-    let implied = match destination {
-        Resource::Queue(name) => Some(Arc::clone(vhost.queue(name.as_bytes())?)),
-        Resource::Exchange(name) => vhost.exchange(name.as_bytes()).map(|_| None)?,
+fn leading_to(vhost: &Vhost, destination: Resource) -> Vec<BindingRow> {
+    let queue = match destination {
+        Resource::Queue(name) => vhost.queue(name.as_bytes()).cloned(),
+        Resource::Exchange(_) => None,
     };
     let declared = declared(vhost, vhost.bindings_to(destination));
-    Some(implied.map(BindingRow::Implied).into_iter().chain(declared).collect())
+    queue.map(BindingRow::Implied).into_iter().chain(declared).collect()
 }
 
 pub fn sorted(mut rows: Vec<BindingRow>) -> Vec<BindingRow> {
@@ -115,23 +114,24 @@ pub async fn list(caller: Caller, listing: Listing) -> Result<Response> {
 
 pub async fn to_queue(caller: Caller, listing: Listing) -> Result<Response> {
     let name = caller.resource("name")?;
-    listing.list(sorted(caller.find(move |it| leading_to(it, Resource::Queue(&name))).await?))
+    let rows = caller.gather(move |_, it, rows| *rows = leading_to(it, Resource::Queue(&name)));
+    listing.list(sorted(rows.await))
 }
 
 pub async fn to_exchange(caller: Caller, listing: Listing) -> Result<Response> {
     let name = caller.exchange("name")?;
-    listing.list(sorted(caller.find(move |it| leading_to(it, Resource::Exchange(&name))).await?))
+    let rows = caller.gather(move |_, it, rows| *rows = leading_to(it, Resource::Exchange(&name)));
+    listing.list(sorted(rows.await))
 }
 
 pub async fn from_exchange(caller: Caller, listing: Listing) -> Result<Response> {
     let name = caller.exchange("name")?;
-    let rows = caller.find(move |vhost| {
-        Some(match vhost.exchange(name.as_bytes())? {
-            exchange if exchange.is_default() => implied(vhost).collect(),
-            exchange => declared(vhost, exchange.bindings()).collect(),
-        })
+    let rows = caller.gather(move |_, vhost, rows| match vhost.exchange(name.as_bytes()) {
+        Some(exchange) if exchange.is_default() => rows.extend(implied(vhost)),
+        Some(exchange) => rows.extend(declared(vhost, exchange.bindings())),
+        None => {}
     });
-    listing.list(sorted(rows.await?))
+    listing.list(sorted(rows.await))
 }
 
 struct Ends {
@@ -156,7 +156,7 @@ impl Ends {
         let Self { source, destination, is_to_queue } = self;
         let rows = caller.find(move |vhost| {
             let kind = if is_to_queue { Resource::Queue } else { Resource::Exchange };
-            Some(leading_to(vhost, kind(&destination)).unwrap_or_default())
+            Some(leading_to(vhost, kind(&destination)))
         });
         Ok(rows.await?.into_iter().filter(|row| row.source() == source).collect())
     }

@@ -67,7 +67,7 @@ pub async fn get(caller: Caller, listing: Listing) -> Result<Json<Value>> {
 
 #[derive(Deserialize)]
 pub struct Declaration {
-    #[serde(rename = "type")]
+    #[serde(rename = "type", default = "direct")]
     pub kind: String,
     #[serde(default, deserialize_with = "json::flag")]
     pub durable: bool,
@@ -77,6 +77,10 @@ pub struct Declaration {
     pub internal: bool,
     #[serde(default, deserialize_with = "json::table")]
     pub arguments: Table,
+}
+
+fn direct() -> String {
+    "direct".into()
 }
 
 pub async fn put(caller: Caller, Payload(declaration): Payload<Declaration>) -> Result<StatusCode> {

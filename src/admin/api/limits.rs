@@ -1,7 +1,6 @@
 //! The limits of vhosts and of users.
 
 use super::prelude::*;
-use super::users;
 use crate::admin::json::Integer;
 use crate::auth::{UserLimit, UserLimits};
 use crate::topology::{Command, VhostLimit, VhostLimits};
@@ -54,13 +53,11 @@ pub async fn of_vhosts(caller: Caller, listing: Listing) -> Result<Response> {
 }
 
 pub async fn of_users(caller: Caller, listing: Listing) -> Result<Response> {
-    if caller.optional("user").is_some() {
-        users::find(&caller).await?;
-    }
     let rows = caller.read(|caller, topology| {
         topology
             .users()
             .filter(|user| caller.asks_for("user", &user.name))
+            .filter(|user| caller.oversees || user.name == caller.user.name)
             .filter(|user| user.limits != UserLimits::default())
             .map(|user| json!({"user": user.name, "value": describe_user(user.limits)}))
             .collect()
@@ -79,7 +76,7 @@ pub async fn set(caller: Caller, Payload(Limit { value }): Payload<Limit>) -> Re
         Some(vhost) => vhost_command(vhost.into(), &name, value),
         None => user_command(caller.named("user"), &name, value),
     };
-    caller.execute(command?).await
+    caller.execute(command?).await.map_err(|refusal| Refusal::bad_request(refusal.reason))
 }
 
 pub async fn lift(caller: Caller) -> Result<StatusCode> {

@@ -137,7 +137,7 @@ pub async fn list(caller: Caller, listing: Listing) -> Result<Response> {
     if !sorts_by_figure && is_wanted && listing.shows_more_than(is_defined) {
         measure(&caller.node, &mut selection.rows).await;
     }
-    Ok(listing.write(selection))
+    listing.write(selection)
 }
 
 pub async fn get(caller: Caller, listing: Listing) -> Result<Json<Value>> {

@@ -41,6 +41,14 @@ impl Api {
         (response.status().as_u16(), serde_json::from_str(&body).unwrap_or(Value::String(body)))
     }
 
+    /// The body of an answer that must be 200.
+    #[track_caller]
+    pub fn get(&self, path: &str) -> Value {
+        let (status, answer) = self.request("GET", path, Value::Null);
+        assert_eq!(status, 200, "GET {path}: {answer}");
+        answer
+    }
+
     #[track_caller]
     pub fn put(&self, path: &str, body: Value) {
         let (status, answer) = self.request("PUT", path, body);
