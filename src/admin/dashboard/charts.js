@@ -75,7 +75,7 @@ function chart(label, lines, { place, across, up, filled }) {
   const paths = lines.toReversed().flatMap(({ color, runs }) => {
     const placed = runs.map((run) => run.map(place));
     return [
-      filled && h(`path.area.color-${color}`, { d: placed.map(area).join("") }),
+      filled && color === 0 && h(`path.area.color-${color}`, { d: placed.map(area).join("") }),
       h(`path.line.color-${color}`, { d: placed.map(trace).join("") }),
     ];
   });

@@ -18,6 +18,14 @@ export const VHOST_COLUMN = {
   cell: (row) => name(row.vhost),
 };
 
+/** @type {Column<{shard: number}>} */
+export const SHARD_COLUMN = {
+  title: "Shard",
+  sort: "shard",
+  figure: true,
+  cell: (row) => row.shard,
+};
+
 /** The path of a collection, within the chosen virtual host if there is one. @param {string} kind */
 export function scoped(kind) {
   const vhost = parameter("only");

@@ -9,7 +9,7 @@ import { card } from "./widgets.js";
 /** @typedef {{at: number, values: Record<string, number | undefined>}} Sample */
 
 /** The chart widens as its samples pile up. */
-const SPANS_MILLIS = [60_000, 120_000, 240_000, 720_000];
+const SPANS_MILLIS = [12_000, 60_000, 120_000, 240_000, 720_000];
 const LONGEST_MILLIS = Math.max(...SPANS_MILLIS);
 /** After a longer silence the line is broken, because nobody was watching. */
 const GAP_MILLIS = 20_000;

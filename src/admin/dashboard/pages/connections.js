@@ -6,7 +6,7 @@ import { get, remove } from "../api.js";
 import { destroyer } from "../dialog.js";
 import { h } from "../dom.js";
 import { bytes, count, duration, field } from "../format.js";
-import { VHOST_COLUMN, listing, scoped } from "../listing.js";
+import { SHARD_COLUMN, VHOST_COLUMN, listing, scoped } from "../listing.js";
 import { go, parameter } from "../place.js";
 import { rate } from "../rates.js";
 import { badge, card, facts, figure, heading, link, name, table, tiles } from "../widgets.js";
@@ -18,7 +18,7 @@ const COLUMNS = [
   { title: "User", sort: "user", cell: ({ user }) => name(user) },
   VHOST_COLUMN,
   { title: "State", sort: "state", cell: state },
-  { title: "Shard", sort: "shard", figure: true, cell: ({ shard }) => figure(shard) },
+  SHARD_COLUMN,
   { title: "Channels", sort: "channels", figure: true, cell: ({ channels }) => figure(channels) },
   trafficColumn("In/s", "recv_oct_details"),
   trafficColumn("Out/s", "send_oct_details"),
@@ -40,7 +40,12 @@ const CHANNEL_COLUMNS = [
  * @returns {Column<Connection>}
  */
 function trafficColumn(title, key) {
-  return { title, sort: `${key}.rate`, figure: true, cell: (row) => figure(row[key]?.rate, bytes) };
+  return { title, sort: `${key}.rate`, figure: true, cell: (row) => traffic(row[key]) };
+}
+
+/** The broker knows a rate only from the second time it is asked. @param {{rate: number}} [details] */
+function traffic(details) {
+  return details ? bytes(details.rate) : "–";
 }
 
 /** @param {Connection} connection */
@@ -81,8 +86,8 @@ export async function connectionPage() {
       [close],
     ),
     tiles([
-      ["From the client", bytes(connection.recv_oct_details?.rate), "/s"],
-      ["To the client", bytes(connection.send_oct_details?.rate), "/s"],
+      ["From the client", traffic(connection.recv_oct_details), "/s"],
+      ["To the client", traffic(connection.send_oct_details), "/s"],
       ["Channels", count(channels.length)],
       ["Age", age(connection)],
     ]),

@@ -10,7 +10,7 @@ import { QUEUE_COLUMNS } from "./queues.js";
 
 const BUSIEST_QUEUES = 100;
 /** Shared between the shards, of which each lists at least one. */
-const LISTED_QUEUES = 12;
+const LISTED_QUEUES = 20;
 const HIGH_LOAD = 0.85;
 
 /** @param {Queue} queue */
@@ -29,7 +29,12 @@ export async function fetchBusiest() {
   );
   const moving = pages.flatMap(({ items }) => items).filter((queue) => traffic(queue) > 0);
   const distinct = new Map(moving.map((queue) => [identify(queue), queue]));
-  return [...distinct.values()].sort((one, other) => traffic(other) - traffic(one));
+  // Rounded, so that queues of about the same traffic do not keep swapping places.
+  /** @param {Queue} queue */
+  const rank = (queue) => Number(traffic(queue).toPrecision(2));
+  return [...distinct.values()].sort(
+    (one, other) => rank(other) - rank(one) || one.name.localeCompare(other.name),
+  );
 }
 
 /** @param {Queue} queue */

@@ -6,7 +6,7 @@ import { get, put, remove } from "../api.js";
 import { ask, checkbox, destroyer, input, parseTable, tableField, vhostField } from "../dialog.js";
 import { h } from "../dom.js";
 import { bytes, count, visible } from "../format.js";
-import { VHOST_COLUMN, listing, scoped } from "../listing.js";
+import { SHARD_COLUMN, VHOST_COLUMN, listing, scoped } from "../listing.js";
 import { go, parameter } from "../place.js";
 import { Trend, rate } from "../rates.js";
 import {
@@ -30,7 +30,7 @@ export const QUEUE_COLUMNS = [
   { title: "Name", sort: "name", cell: (queue) => link("queue", queue) },
   VHOST_COLUMN,
   { title: "Features", cell: features },
-  countColumn("Shard", "shard"),
+  SHARD_COLUMN,
   countColumn("Consumers", "consumers"),
   countColumn("Ready", "messages_ready"),
   countColumn("Unacked", "messages_unacknowledged"),
@@ -55,7 +55,7 @@ let watched = { identity: "", trend: new Trend() };
 
 /**
  * @param {string} title
- * @param {"shard" | "consumers" | "messages_ready" | "messages_unacknowledged"} sort
+ * @param {"consumers" | "messages_ready" | "messages_unacknowledged"} sort
  * @returns {Column<Queue>}
  */
 function countColumn(title, sort) {
@@ -120,7 +120,7 @@ export async function queuePage(session) {
       ["Ready", count(queue.messages_ready)],
       ["Unacknowledged", count(queue.messages_unacknowledged)],
       ["Delayed", count(queue.messages_delayed)],
-      ["Size of the ready", bytes(queue.message_bytes_ready)],
+      ["Ready bytes", bytes(queue.message_bytes_ready)],
     ]),
     watched.trend.cards(),
     h(
