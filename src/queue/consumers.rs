@@ -102,8 +102,12 @@ impl Consumer {
             *held_back = true;
             return false;
         }
-        self.starved = self.is_counted()
-            && self.shared.as_ref().is_some_and(|shared| !shared.try_take(body_bytes));
+        // A no-ack consumer takes nothing from the allowance, but waits while others use it up.
+        let body_bytes = if self.no_ack { 0 } else { body_bytes };
+        let admits = |shared: &Allowance| {
+            if self.no_ack { shared.has_room(0) } else { shared.try_take(body_bytes) }
+        };
+        self.starved = !self.shared.as_deref().is_none_or(admits);
         if self.starved {
             context.post.to_sessions(
                 self.id.shard,

@@ -17,6 +17,12 @@ use crate::topology::Command;
 use crate::wire::method::*;
 use crate::wire::{Frame, FrameKind, HEARTBEAT, MethodId, ReplyCode, Result};
 
+/// Methods without a reply, and how long an error in one is held back. Programs written against
+/// slower brokers expect it as the answer to their next call. If it overtakes that call, client
+/// libraries raise another kind of exception, which those programs do not catch.
+const UNANSWERED: [MethodId; 4] = [BasicPublish::ID, BasicAck::ID, BasicNack::ID, BasicReject::ID];
+const ERROR_PAUSE: Duration = Duration::from_millis(10);
+
 /// What the client is told once its channel has let go of everything.
 pub enum Farewell {
     CloseOk,
@@ -52,7 +58,13 @@ impl Scope<'_> {
         if self.channel.transaction.is_some() {
             self.take_transaction().expect("there is one");
         }
+        let is_unannounced =
+            matches!(&farewell, Farewell::Close(fault) if UNANSWERED.contains(&fault.method));
         self.wait(Wait::Release(farewell));
+        if is_unannounced {
+            self.expect_reply();
+            self.common.pauses.push_back((self.now + ERROR_PAUSE, self.channel.key));
+        }
         (self.channel.qos, self.channel.unacked) = Default::default();
         while let Some(&key) = self.channel.consumers.first() {
             self.ask_to_cancel(key, true);
@@ -149,7 +161,10 @@ impl Sessions {
         around: &mut Surroundings,
     ) {
         let Some(connection) = self.connections.get_mut(key) else { return };
-        if connection.phase == Phase::AwaitingHeader {
+        let is_login_refusal = fault.error.code() == ReplyCode::AccessRefused;
+        if connection.phase == Phase::AwaitingHeader
+            || is_login_refusal && !connection.capabilities.login_refusal
+        {
             connection.set_socket(Socket::Abort, &mut self.common);
         } else if !connection.is_ending() {
             let (peer, user) = (connection.peer.address, &*connection.user);

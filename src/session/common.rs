@@ -13,7 +13,7 @@ use super::output::Buffers;
 use super::{Census, PasswordCheck, SessionCounters};
 use crate::base::{ConnectionKey, Time};
 use crate::latency::Recorder;
-use crate::mail::ConsumerKey;
+use crate::mail::{ChannelKey, ConsumerKey};
 use crate::topology::Router;
 
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +37,8 @@ pub struct Common {
     pub resumable: Vec<ConnectionKey>,
     pub finished: Vec<ConnectionKey>,
     pub timers: BTreeSet<(Time, ConnectionKey)>,
+    /// Channels whose wait includes a time, in order.
+    pub pauses: VecDeque<(Time, ChannelKey)>,
     pub password_checks: Vec<PasswordCheck>,
     pub credit_used: usize,
     pub disk_alarm: bool,
@@ -62,6 +64,7 @@ impl Common {
             resumable: Vec::new(),
             finished: Vec::new(),
             timers: BTreeSet::new(),
+            pauses: VecDeque::new(),
             password_checks: Vec::new(),
             credit_used: 0,
             disk_alarm: false,

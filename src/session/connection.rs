@@ -58,6 +58,7 @@ pub enum Ender {
 pub struct Capabilities {
     pub cancel_notify: bool,
     pub blocked: bool,
+    pub login_refusal: bool,
 }
 
 pub struct Connection {

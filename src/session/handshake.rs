@@ -154,6 +154,7 @@ impl Connection {
         self.capabilities = Capabilities {
             cancel_notify: has("consumer_cancel_notify"),
             blocked: has("connection.blocked"),
+            login_refusal: has("authentication_failure_close"),
         };
         self.client_properties = method.client_properties.to_raw().into();
 

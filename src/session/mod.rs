@@ -46,7 +46,7 @@ use slotmap::SlotMap;
 
 use crate::base::limits::LOGIN_TIME;
 use crate::base::{ConnectionId, ConnectionKey, Time};
-use crate::mail::{ChannelKey, Surroundings};
+use crate::mail::{ChannelKey, Reply, Surroundings};
 use crate::topology::Event;
 use crate::wire::ReplyCode;
 
@@ -123,6 +123,10 @@ impl Sessions {
             self.common.timers.pop_first();
             self.handle_timeout(key, around);
         }
+        while let Some((_, channel)) = self.common.pauses.pop_front_if(|(at, _)| *at <= around.now)
+        {
+            self.with_channel(channel, around, |scope| scope.handle_reply(Reply::Done));
+        }
         self.refill_blocked(around);
         self.remove_finished();
         for key in std::mem::take(&mut self.common.resumable) {
@@ -134,7 +138,9 @@ impl Sessions {
         if !self.common.resumable.is_empty() || !self.common.finished.is_empty() {
             return Time(0);
         }
-        self.common.timers.first().map_or(Time::NEVER, |(at, _)| *at).min(self.common.refill_at)
+        let timer = self.common.timers.first().map_or(Time::NEVER, |(at, _)| *at);
+        let pause = self.common.pauses.front().map_or(Time::NEVER, |(at, _)| *at);
+        timer.min(pause).min(self.common.refill_at)
     }
 
     pub fn end_turn(&mut self, now: Time) {

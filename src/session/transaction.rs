@@ -12,7 +12,7 @@ use super::wait::Wait;
 use crate::base::limits::TRANSACTION_OPERATIONS;
 use crate::base::{QueueAddress, ShardSet};
 use crate::mail::{Outcome, Request};
-use crate::message::Message;
+use crate::message::{Envelope, Message};
 use crate::wire::method::{TxCommitOk, TxRollbackOk, TxSelectOk};
 use crate::wire::{ReplyCode, Result};
 
@@ -102,7 +102,9 @@ impl Scope<'_> {
                 self.transaction()?.publishes.pop_front()
         {
             self.channel.route = RouteCache::holding(queues);
-            self.send_message(message, destination, mandatory);
+            // A time to live, or a delay, runs from the commit.
+            let envelope = Envelope { published_at: self.now, ..message.view().envelope() };
+            self.send_message(envelope.seal(message.view().body()), destination, mandatory);
         }
         let is_unconfirmed =
             self.channel.confirms.as_ref().is_some_and(|confirms| !confirms.pending.is_empty());

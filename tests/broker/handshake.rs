@@ -200,3 +200,15 @@ fn what_was_published_before_an_orderly_close_is_queued() {
         assert_eq!(watcher.drain("q").len(), 500);
     }
 }
+
+#[test]
+fn a_client_that_cannot_be_told_of_a_refused_login_is_dropped() {
+    for broker in brokers() {
+        let connection = Connection::dial(broker.address("amqp"));
+        connection.greet();
+        let response = LongString(b"\0guest\0wrong");
+        connection
+            .send(0, ConnectionStartOk { mechanism: "PLAIN", response, ..Default::default() });
+        assert_eq!(connection.read_frame(), None);
+    }
+}

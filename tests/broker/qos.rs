@@ -187,3 +187,19 @@ fn a_global_limit_reaches_the_other_channels_that_set_none() {
         exactly(1, &existing);
     }
 }
+
+#[test]
+fn a_no_ack_consumer_waits_while_others_use_up_the_shared_limit() {
+    for broker in brokers() {
+        let channel = stocked(&broker);
+        channel.declare("one");
+        channel.fill("one", ["held"]);
+        channel.call(shared(1));
+        channel.consume("one");
+        exactly(1, &channel);
+        channel.call(BasicConsume { no_ack: true, ..consume("a", "") });
+        exactly(0, &channel);
+        channel.ack(1);
+        exactly(10, &channel);
+    }
+}
