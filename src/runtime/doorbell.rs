@@ -49,8 +49,12 @@ impl Doorbell {
     /// Call it after posting.
     pub fn ring(&self) {
         if self.flag.must_wake() {
-            rustix::io::write(&self.event, &1u64.to_ne_bytes()).expect("an eventfd takes a write");
+            self.signal();
         }
+    }
+
+    pub fn signal(&self) {
+        rustix::io::write(&self.event, &1u64.to_ne_bytes()).expect("an eventfd takes a write");
     }
 
     /// If this returns true, any mail from now on makes `event` readable.

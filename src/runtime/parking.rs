@@ -2,51 +2,60 @@
 
 #![allow(unsafe_code)]
 
-use std::future::Future;
 use std::io;
 use std::os::fd::{FromRawFd, IntoRawFd};
-use std::pin::Pin;
-use std::rc::Rc;
 use std::time::Duration;
 
-use futures_lite::FutureExt;
+use futures_lite::future;
 use glommio::io::BufferedFile;
 use glommio::timer::sleep;
 
 use super::doorbell::Doorbell;
 
-/// Waking from a park costs more than this much spinning does under steady traffic.
+/// Under steady traffic the next message comes within this, and is spared the wake-up.
 pub const SPIN_TIME: Duration = Duration::from_micros(200);
 
 pub struct Parking {
-    event: Rc<BufferedFile>,
-    /// Outlives a park that the timer ends, so that no signal is lost to a cancelled read.
-    signal: Option<Pin<Box<dyn Future<Output = ()>>>>,
+    event: BufferedFile,
 }
 
 impl Parking {
     pub fn new(doorbell: &Doorbell) -> io::Result<Self> {
         // SAFETY: the descriptor was just duplicated, and the file becomes its only owner.
         let event = unsafe { BufferedFile::from_raw_fd(doorbell.event.try_clone()?.into_raw_fd()) };
-        Ok(Self { event: Rc::new(event), signal: None })
+        Ok(Self { event })
     }
 
     /// Returns when the doorbell's event is signalled, or after the timeout.
-    pub async fn park(&mut self, timeout: Duration) {
-        let event = Rc::clone(&self.event);
-        let signal = self
-            .signal
-            .get_or_insert_with(|| Box::pin(async move { drop(event.read_at(0, 8).await) }));
-        let signalled = async {
-            signal.await;
-            true
-        };
-        let timed_out = async {
+    pub async fn park(&self, doorbell: &Doorbell, timeout: Duration) {
+        // The timer ends the read by the same event. Cancelling the read could swallow a signal,
+        // and one kept for the next park gains a waker per poll, until glommio's count overflows.
+        let alarm = async {
             sleep(timeout).await;
-            false
+            doorbell.signal();
+            future::pending().await
         };
-        if signalled.or(timed_out).await {
-            self.signal = None;
-        }
+        future::or(self.event.read_at(0, 8), alarm).await.expect("an eventfd can be read");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_number_of_parks_may_time_out() {
+        let doorbell = Doorbell::new().unwrap();
+        let executor =
+            glommio::LocalExecutorBuilder::default().io_memory(0).ring_depth(8).make().unwrap();
+        executor.run(async {
+            let parking = Parking::new(&doorbell).unwrap();
+            for _ in 0..=i16::MAX {
+                parking.park(&doorbell, Duration::ZERO).await;
+            }
+            let began = std::time::Instant::now();
+            parking.park(&doorbell, Duration::from_millis(5)).await;
+            assert!(began.elapsed() >= Duration::from_millis(5), "a stale signal ended the park");
+        });
     }
 }

@@ -209,7 +209,7 @@ impl Reactor {
         let doorbell = &mesh.doorbells[self.me.index()];
         self.uring.set_asleep(true);
         if doorbell.may_sleep(|| self.uring.has_work() || mesh.has_mail(self.me)) {
-            self.parking.park((deadline - now).min(LONGEST_PARK)).await;
+            self.parking.park(doorbell, (deadline - now).min(LONGEST_PARK)).await;
         }
         doorbell.note_awake();
         self.uring.set_asleep(false);
