@@ -73,6 +73,8 @@ pub struct Channel {
     /// Ordered, so that a simulation closes them the same way every time.
     pub consumers: BTreeSet<ConsumerKey>,
     pub tags: Map<Box<[u8]>, ConsumerKey>,
+    /// Tags of consumers whose queue is gone, and that the client is yet to hear of.
+    pub cancel_notices: Vec<Box<[u8]>>,
     pub getters: Map<QueueId, ConsumerKey>,
     pub reply_consumer: Option<ConsumerKey>,
     pub qos: Qos,
@@ -118,6 +120,7 @@ impl Sessions {
     ) {
         let Some(mut scope) = self.scope(key, around) else { return };
         let acted = act(&mut scope);
+        scope.send_cancel_notices();
         let outcome = scope.absorb(acted).and_then(|()| scope.carry_on());
         let (connection, is_closed) =
             (scope.channel.connection, scope.channel.state == State::Closed);

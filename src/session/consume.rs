@@ -166,9 +166,19 @@ impl Scope<'_> {
         if self.channel.tags.get(&tag) == Some(&key) {
             self.channel.tags.remove(&tag);
             if self.connection.capabilities.cancel_notify {
-                self.send(BasicCancel { consumer_tag: &tag, no_wait: true });
+                self.channel.cancel_notices.push(tag);
+                self.send_cancel_notices();
             }
             self.retire(key);
+        }
+    }
+
+    /// A channel that deletes the queue itself hears `delete-ok` first, as some clients need.
+    pub fn send_cancel_notices(&mut self) {
+        if !self.is_waiting_for(|wait| matches!(wait, Wait::Delete { .. })) {
+            for tag in std::mem::take(&mut self.channel.cancel_notices) {
+                self.send(BasicCancel { consumer_tag: &tag, no_wait: true });
+            }
         }
     }
 

@@ -226,3 +226,17 @@ fn a_consumer_timeout_closes_the_channel_and_returns_the_message() {
         }
     }
 }
+
+#[test]
+fn a_channel_that_deletes_its_own_queue_hears_the_reply_before_the_cancel() {
+    for broker in brokers() {
+        let channel = broker.channel();
+        channel.declare("q");
+        channel.consume("q");
+        channel.send(QueueDelete { queue: "q", ..Default::default() });
+        for name in ["queue.delete-ok", "basic.cancel"] {
+            let next = channel.connection.receive(channel.number, |_| true).unwrap();
+            assert_eq!(next.method().name(), name);
+        }
+    }
+}
