@@ -65,6 +65,21 @@ fn recover_delivers_again_under_a_new_tag() {
     });
 }
 
+/// At recover-ok, lapin and others discard the deliveries that they have buffered.
+#[test]
+fn recover_ok_precedes_what_is_delivered_again() {
+    for broker in brokers() {
+        let channel = broker.channel();
+        channel.declare("q");
+        channel.consume("q");
+        channel.fill("q", ["m"]);
+        channel.delivery();
+        channel.send(BasicRecover { requeue: true });
+        let next = || channel.expect(&["basic.recover-ok", "basic.deliver"]).method().name();
+        assert_eq!([next(), next()], ["basic.recover-ok", "basic.deliver"]);
+    }
+}
+
 #[test]
 fn a_multiple_ack_spans_queues() {
     with_lapin(async |client| {

@@ -80,9 +80,12 @@ fn an_exchange_remembers_what_any_connection_published() {
 fn an_exchange_remembers_no_more_than_its_cache_size() {
     for broker in brokers() {
         let channel = deduplicating_exchange(&broker, table! { "x-cache-size" => 1 });
-        channel.consume("q");
-        publish(&channel, &["a1", "a2", "b1", "a3"]);
-        assert_eq!(bodies(&channel.deliveries(3)), ["a1", "b1", "a3"]);
+        publish(&channel, &["a1", "a2", "b1"]);
+        wait_until("the first identity to be forgotten", || {
+            publish(&channel, &["a3"]);
+            channel.ready("q") >= 3
+        });
+        assert_eq!(channel.drain_bodies("q")[..3], ["a1", "b1", "a3"]);
     }
 }
 

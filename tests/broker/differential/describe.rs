@@ -45,7 +45,13 @@ pub fn operation(operation: &Operation) -> String {
 }
 
 fn method(method: &Method) -> String {
-    readable(format!("{method:?}"))
+    match method {
+        // The count of consumers is compared after every step, where it can be.
+        Method::QueueDeclareOk(ok) => {
+            format!("declare-ok {}, {} ready", ok.queue, ok.message_count)
+        }
+        _ => readable(format!("{method:?}")),
+    }
 }
 
 fn properties(encoded: &[u8]) -> String {

@@ -73,12 +73,15 @@ pub struct Side<'a> {
     pub sights: Vec<(usize, Sight)>,
     /// The queues that may exist, each with a client that may look at it.
     queues: BTreeMap<String, usize>,
+    /// RabbitMQ counts whoever holds a message of these as a consumer, by accident.
+    quorum_queues: BTreeSet<String>,
 }
 
 impl<'a> Side<'a> {
     pub fn new(target: &'a Target) -> Self {
         let clients = std::array::from_fn(|_| target.connect());
-        Self { target, clients, sights: Vec::new(), queues: BTreeMap::new() }
+        let (sights, queues, quorum_queues) = Default::default();
+        Self { target, clients, sights, queues, quorum_queues }
     }
 
     pub fn perform(&mut self, index: usize, operation: &Operation) {
@@ -90,7 +93,10 @@ impl<'a> Side<'a> {
             Operation::Call(frame) => {
                 work.connection.send_bytes(frame);
                 match work.reply() {
-                    Ok(reply) => self.note(index, reply),
+                    Ok(reply) => {
+                        self.note_queue_type(operation);
+                        self.note(index, reply);
+                    }
                     Err(closed) => self.recover(index, closed),
                 }
             }
@@ -135,6 +141,15 @@ impl<'a> Side<'a> {
         self.sights.push((index, Sight::Closed(closed)));
     }
 
+    fn note_queue_type(&mut self, accepted: &Operation) {
+        let Some(Method::QueueDeclare(declare)) = accepted.method() else { return };
+        if declare.arguments.get("x-queue-type") == Some(&"quorum".into()) {
+            self.quorum_queues.insert(declare.queue.to_owned());
+        } else if !declare.passive {
+            self.quorum_queues.remove(declare.queue);
+        }
+    }
+
     fn note(&mut self, index: usize, command: Command) {
         let confirms = &mut self.clients[index].confirms;
         let mut answer = |last, multiple, accepted| {
@@ -168,6 +183,9 @@ impl<'a> Side<'a> {
             let probe = &self.clients[index].probe;
             let counts = probe.counts(queue);
             match counts {
+                Ok((ready, _)) if self.quorum_queues.contains(queue) => {
+                    lines.push(format!("{queue}: {ready} ready"))
+                }
                 Ok((ready, consumers)) => {
                     lines.push(format!("{queue}: {ready} ready, {consumers} consumers"))
                 }
