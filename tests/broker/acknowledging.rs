@@ -81,6 +81,20 @@ fn recover_ok_precedes_what_is_delivered_again() {
 }
 
 #[test]
+fn what_returns_together_reaches_a_waiting_consumer_in_queue_order() {
+    for broker in brokers() {
+        let channel = broker.channel();
+        channel.declare("q");
+        channel.consume("q");
+        channel.fill("q", ["1", "2", "3"]);
+        channel.requeue(channel.deliveries(3)[0].tag);
+        let delivery_tag = channel.delivery().tag;
+        channel.send(BasicNack { delivery_tag, multiple: true, requeue: true });
+        assert_eq!(bodies(&channel.deliveries(3)), ["1", "2", "3"]);
+    }
+}
+
+#[test]
 fn a_multiple_ack_spans_queues() {
     with_lapin(async |client| {
         for queue in FIVE {
