@@ -139,6 +139,20 @@ fn what_a_departing_client_held_returns_to_its_place() {
 }
 
 #[test]
+fn a_closing_channel_s_other_consumers_get_none_of_what_it_returns() {
+    for broker in brokers() {
+        let (closing, watcher) = (broker.channel(), broker.channel());
+        closing.declare("q");
+        closing.consume("q");
+        closing.fill("q", ["1", "2"]);
+        closing.deliveries(2);
+        closing.call(BasicConsume { no_ack: true, ..consume("q", "other") });
+        closing.close();
+        assert_eq!(watcher.drain_bodies("q"), ["1", "2"]);
+    }
+}
+
+#[test]
 fn a_tag_that_is_not_outstanding_closes_the_channel() {
     let unknown = |tag| format!("channel 406 PRECONDITION_FAILED - unknown delivery tag {tag}");
     let ack = |delivery_tag, multiple| BasicAck { delivery_tag, multiple };

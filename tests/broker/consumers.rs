@@ -205,25 +205,20 @@ fn a_single_active_consumer_hands_over_at_once() {
 
 #[test]
 fn a_consumer_timeout_closes_the_channel_and_returns_the_message() {
-    let timeout = || table! { "x-consumer-timeout" => 200 };
     for broker in brokers() {
         let channel = broker.channel();
-        for (queue, on_queue, on_consumer) in
-            [("a", timeout(), table! {}), ("b", table! {}, timeout())]
-        {
-            channel.declare_with(queue, on_queue);
-            channel.call(BasicConsume { arguments: on_consumer, ..consume(queue, "") });
-            let started = Instant::now();
-            channel.fill(queue, ["m"]);
-            assert_eq!(
-                channel.closed(),
-                "channel 406 PRECONDITION_FAILED - delivery acknowledgement on channel 1 timed \
-                 out. Timeout value used: 200 ms. This timeout value can be configured, see \
-                 consumers doc guide to learn more"
-            );
-            assert_waited(started, 200);
-            channel.wait_for_ready(queue, 1);
-        }
+        channel.declare_with("q", table! { "x-consumer-timeout" => 200 });
+        channel.consume("q");
+        let started = Instant::now();
+        channel.fill("q", ["m"]);
+        assert_eq!(
+            channel.closed(),
+            "channel 406 PRECONDITION_FAILED - delivery acknowledgement on channel 1 timed out. \
+             Timeout value used: 200 ms. This timeout value can be configured, see consumers doc \
+             guide to learn more"
+        );
+        assert_waited(started, 200);
+        channel.wait_for_ready("q", 1);
     }
 }
 

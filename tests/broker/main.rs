@@ -2,7 +2,7 @@
 //!
 //! They form one test binary, a module per topic, because linking is most of their build time.
 
-pub mod support;
+mod support;
 
 mod access;
 mod acknowledging;

@@ -48,7 +48,8 @@ pub fn queue(rng: &mut Rng, quorum: bool) -> Table {
     if quorum {
         sometimes(1, "x-queue-type", |_| "quorum".into());
         sometimes(2, "x-delivery-limit", |rng| integer(rng, &[0, 1, 2]));
-        sometimes(5, "x-overflow", |rng| string(rng, &["drop-head", "reject-publish"]));
+        // How far reject-publish lets a quorum queue overshoot depends on RabbitMQ's timing.
+        sometimes(5, "x-overflow", |_| "drop-head".into());
         sometimes(16, "x-message-ttl", |_| AN_HOUR.into());
     } else {
         sometimes(8, "x-queue-type", |_| "classic".into());
