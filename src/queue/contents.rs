@@ -33,16 +33,22 @@ impl Contents {
         Self { queue, lanes: Vec::new(), held: None, returned: Returned::default(), high_streak: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn lane(&mut self, lane: u16, services: &Services) -> &mut Lane {
+        if usize::from(lane) < self.lanes.len() {
+            &mut self.lanes[usize::from(lane)]
+        } else {
+            self.other_lane(lane, services)
+        }
+    }
+
+    fn other_lane(&mut self, lane: u16, services: &Services) -> &mut Lane {
         let new = |lane| Lane::new(LaneKey { queue: self.queue, lane }, services);
         if lane == HELD_LANE {
             return self.held.get_or_insert_with(|| Box::new(new(lane)));
         }
-        if self.lanes.len() <= usize::from(lane) {
-            self.lanes.reserve_exact(usize::from(lane) + 1 - self.lanes.len());
-            self.lanes.extend((self.lanes.len() as u16..=lane).map(new));
-        }
+        self.lanes.reserve_exact(usize::from(lane) + 1 - self.lanes.len());
+        self.lanes.extend((self.lanes.len() as u16..=lane).map(new));
         &mut self.lanes[usize::from(lane)]
     }
 

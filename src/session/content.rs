@@ -42,9 +42,8 @@ impl Scope<'_> {
         {
             *input = &rest[body.wire_bytes()..];
             let properties = Properties::decode(header.properties)?;
-            let message =
-                self.envelope(exchange, routing_key, header, &properties)?.seal(body.payload);
-            return self.publish(message, &properties, mandatory);
+            let envelope = self.envelope(exchange, routing_key, header, &properties)?;
+            return self.publish(envelope, &properties, mandatory, || envelope.seal(body.payload));
         }
         self.channel.content = Content::AwaitingHeader {
             exchange: exchange.into(),
@@ -126,7 +125,9 @@ impl Scope<'_> {
         if missing_bytes == 0 {
             self.drop_content();
             let message = Message::from_packed(packed);
-            return self.publish(message.clone(), &message.view().properties(), mandatory);
+            let view = message.view();
+            return self
+                .publish(view.envelope(), &view.properties(), mandatory, || message.clone());
         }
         let room = packed.capacity();
         self.channel.content = Content::AwaitingBody { packed, missing_bytes, mandatory };

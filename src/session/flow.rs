@@ -16,7 +16,8 @@ use crate::base::{ConnectionKey, Time};
 use crate::mail::{Surroundings, ToQueues};
 use crate::wire::method::{ConnectionBlocked, ConnectionUnblocked};
 
-const CREDIT_BYTES: usize = 1 << 20;
+/// Two reads: enough to keep a ring busy, and little enough to stay in the cache.
+const CREDIT_BYTES: usize = 512 << 10;
 
 /// During a disk alarm a connection that consumes is slowed rather than stopped, since its acks
 /// queue up behind its publishes. It may publish twice what it is delivered, and a trickle more.

@@ -45,16 +45,18 @@ impl Scope<'_> {
     #[inline(always)]
     pub fn publish(
         &mut self,
-        mut message: Message,
+        envelope: Envelope,
         properties: &Properties,
         mandatory: bool,
+        message: impl FnOnce() -> Message,
     ) -> Result<()> {
         let is_plain = properties.headers.is_none()
             && properties.reply_to.is_none()
             && properties.user_id.is_none()
             && properties.expiration.is_none();
         let has_extra_keys = !is_plain && self.check_properties(properties)?;
-        let destination = self.route(message.view().envelope(), properties, has_extra_keys)?;
+        let destination = self.route(envelope, properties, has_extra_keys)?;
+        let mut message = message();
         if has_extra_keys || properties.reply_to == Some(reply_to::QUEUE.as_bytes()) {
             message = self.rewrite(&message, properties)?;
         }

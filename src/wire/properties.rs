@@ -24,7 +24,8 @@ macro_rules! properties {
             }
 
             pub fn encode(&self) -> Vec<u8> {
-                let mut bytes = Vec::new();
+                let headers = self.headers.map_or(0, |headers| headers.0.len());
+                let mut bytes = Vec::with_capacity(headers + 128);
                 let writer = &mut Writer::new(&mut bytes);
                 (0 $(| u16::from(self.$name.is_some()) << $bit)*).write(writer);
                 $(if let Some(value) = &self.$name { value.write(writer); })*

@@ -34,7 +34,7 @@ impl<'a> RawTable<'a> {
 
     /// The entries with each of `changes` removed, and appended again if it has a value.
     pub fn with(self, changes: &[(&str, Option<Value>)]) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(self.0.len() + 64);
+        let mut bytes = Vec::with_capacity(self.0.len() + 80 * changes.len());
         let writer = &mut Writer::new(&mut bytes);
         for (name, value) in self.entries() {
             if changes.iter().all(|(key, _)| key.as_bytes() != name) {
