@@ -51,7 +51,7 @@ fn execute() -> Result<ExitCode> {
 
     let mut report = Report::default();
     for broker in &brokers {
-        let connection = Connection::open(broker, 0).with_context(|| broker.label.clone())?;
+        let connection = Connection::open(broker, 0)?;
         report.add_broker(broker, connection.product());
         connection.close()?;
     }

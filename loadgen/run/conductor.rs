@@ -147,9 +147,8 @@ impl<'a> Conductor<'a> {
             Some(reason) => format!("the broker blocked publishing for {timeout} ({reason})"),
             None => format!("the broker made no progress for {timeout}"),
         };
-        let [published, confirmed, delivered] =
-            [Count::Published, Count::Confirmed, Count::Delivered]
-                .map(|it| format_count(totals[it]));
-        anyhow!("{cause}: {published} published, {confirmed} confirmed, {delivered} delivered")
+        let [published, delivered] =
+            [Count::Published, Count::Delivered].map(|it| format_count(totals[it]));
+        anyhow!("{cause}, with {published} published and {delivered} delivered")
     }
 }

@@ -19,9 +19,11 @@ use super::shared::{Count, Phase, Tally};
 use crate::check::Sent;
 use crate::client::{Connection, READ_BUFFER_BYTES};
 
-/// It polls without sleeping for this long after any activity, and this long before a publish is
-/// due. Waking a sleeping thread would be counted as the broker's time.
-const SPIN_NANOS: u64 = 2_000_000;
+/// It polls without sleeping for this long after any activity, because the time to wake a thread
+/// would be counted as the broker's.
+const SPIN_NANOS: u64 = 100_000;
+/// Nor does it sleep when a publish is due within this, since a nap may overrun.
+const DUE_SOON_NANOS: u64 = 2_000_000;
 const NAP: Duration = Duration::from_millis(1);
 const CHORE_INTERVAL_NANOS: u64 = 250_000_000;
 const CLOSE_NANOS: u64 = 2_000_000_000;
@@ -217,7 +219,8 @@ impl<'a> Worker<'a> {
                 allowance.now_nanos = shared.now_nanos();
             }
             let due_nanos = publisher.due_nanos(started_nanos);
-            if count > 0 || due_nanos.is_some_and(|due| due < allowance.now_nanos + SPIN_NANOS) {
+            if count > 0 || due_nanos.is_some_and(|due| due < allowance.now_nanos + DUE_SOON_NANOS)
+            {
                 self.stay_awake(allowance.now_nanos);
             }
         }
