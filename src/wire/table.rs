@@ -66,8 +66,11 @@ impl<const N: usize> From<[(&str, Value); N]> for Table {
 /// The raw table must have been validated, which bounds the recursion.
 impl From<RawTable<'_>> for Table {
     fn from(raw: RawTable) -> Self {
-        let decode =
-            |(key, value): (_, RawValue)| (String::from_utf8_lossy(key).into(), value.into());
+        let decode = |(key, value): (_, RawValue)| {
+            // Replacement characters can make a key longer than the wire allows.
+            let key = String::from_utf8_lossy(key);
+            (key[..key.floor_char_boundary(u8::MAX.into())].to_owned(), value.into())
+        };
         Self(raw.entries().map(decode).collect())
     }
 }
