@@ -16,7 +16,9 @@ use journal::Journal;
 use crate::base::{QueueId, ShardId};
 use crate::disk::Disk;
 use crate::disk::block::Seed;
-use crate::mail::{Batch, ChannelKey, Letter, Post, Reply, ToControl, ToReplica, ToSessions};
+use crate::mail::{
+    Batch, ChannelKey, Laggards, Letter, Post, Reply, ToControl, ToReplica, ToSessions,
+};
 use crate::topology::{Change, Command, Topology};
 use crate::wire;
 
@@ -162,9 +164,10 @@ impl Control {
         };
         if let Some(changes) = round.changes.take() {
             round.answers_left = self.post.shards();
+            let laggards = Laggards::new(round.answers_left);
             for shard in ShardId::all(self.post.shards()) {
-                self.post
-                    .send(shard, Letter::Replica(Box::new(ToReplica::Apply(Arc::clone(&changes)))));
+                let apply = ToReplica::Apply(Arc::clone(&changes), laggards.clone());
+                self.post.send(shard, Letter::Replica(Box::new(apply)));
             }
             return;
         }

@@ -2,6 +2,7 @@
 //! receiver. Those that carry a message are small and flat; the rest may be boxed.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use super::{Allowance, Holdings};
@@ -134,7 +135,25 @@ pub enum ToSessions {
 pub enum ToReplica {
     /// Comes first, so that no shard routes to a queue that does not exist yet.
     CreateQueues(Vec<Arc<QueueDefinition>>),
-    Apply(Arc<[Change]>),
+    Apply(Arc<[Change]>, Laggards),
+}
+
+/// Counts the shards that have yet to apply a round of changes.
+#[derive(Clone, Debug, Default)]
+pub struct Laggards(Arc<AtomicUsize>);
+
+impl Laggards {
+    pub fn new(shards: usize) -> Self {
+        Self(Arc::new(shards.into()))
+    }
+
+    pub fn note_applied(&self) {
+        self.0.fetch_sub(1, Ordering::Release);
+    }
+
+    pub fn are_none(&self) -> bool {
+        self.0.load(Ordering::Acquire) == 0
+    }
 }
 
 #[derive(Debug)]

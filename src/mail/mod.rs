@@ -12,8 +12,8 @@ mod post;
 pub use allowance::Allowance;
 pub use holdings::Holdings;
 pub use letter::{
-    ChannelKey, ConsumerId, ConsumerKey, Creditor, Delivery, Letter, Outcome, Prefetch, Publisher,
-    Receipt, Reply, Request, Subscription, ToControl, ToQueues, ToReplica, ToSessions,
+    ChannelKey, ConsumerId, ConsumerKey, Creditor, Delivery, Laggards, Letter, Outcome, Prefetch,
+    Publisher, Receipt, Reply, Request, Subscription, ToControl, ToQueues, ToReplica, ToSessions,
 };
 pub use post::{Batch, Enclosures, LocalBatch, Post};
 

@@ -5,7 +5,9 @@
 
 use std::vec::Drain;
 
-use super::{ConsumerKey, Letter, Outcome, Publisher, Receipt, ToControl, ToQueues, ToSessions};
+use super::{
+    ConsumerKey, Laggards, Letter, Outcome, Publisher, Receipt, ToControl, ToQueues, ToSessions,
+};
 use crate::base::{QueueAddress, QueueId, ShardId, ShardSet};
 use crate::message::{Message, Parcel, Parcels};
 
@@ -92,6 +94,8 @@ pub struct Post {
     /// Credit that publishes have used since the last `request_credit`, by shard.
     spent: Vec<u32>,
     spent_on: ShardSet,
+    /// Of the last round that this shard applied.
+    pub laggards: Laggards,
 }
 
 impl Post {
@@ -103,6 +107,7 @@ impl Post {
             addressed: Vec::new(),
             spent: vec![0; shards],
             spent_on: ShardSet::default(),
+            laggards: Laggards::default(),
         }
     }
 

@@ -80,7 +80,7 @@ impl Scope<'_> {
     fn ensure_queue(&mut self, declaration: QueueDeclaration, no_wait: bool) -> Result<()> {
         let name = declaration.name.clone();
         let command = Command::DeclareQueue(declaration.clone());
-        if self.topology.is_satisfied(&command)? {
+        if self.is_satisfied(&command)? {
             return self.count_queue(name, no_wait, IfGone::DeclareAgain(declaration));
         }
         self.connection.owns_queues |= declaration.exclusive;

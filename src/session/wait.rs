@@ -104,9 +104,15 @@ impl Scope<'_> {
         self.post.to_control(ToControl::Execute { command, reply_to: Some(self.channel.key) });
     }
 
+    /// While another shard lags, what this one knows is no promise: a message published there
+    /// would miss the queue or the binding that the client was just told of.
+    pub fn is_satisfied(&self, command: &Command) -> Result<bool> {
+        Ok(self.topology.is_satisfied(command)? && self.post.laggards.are_none())
+    }
+
     /// Has the command executed, unless this shard can tell that it would change nothing.
     pub fn execute(&mut self, command: Command, answer: Option<impl Encode>) -> Result<()> {
-        let is_satisfied = self.topology.is_satisfied(&command)?;
+        let is_satisfied = self.is_satisfied(&command)?;
         self.wait_to_send(answer);
         if !is_satisfied {
             self.ask_control(command);

@@ -164,8 +164,10 @@ impl Shard {
             ToReplica::CreateQueues(queues) => {
                 events.extend(queues.into_iter().map(Event::QueuePut))
             }
-            ToReplica::Apply(changes) => {
-                changes.iter().for_each(|change| self.topology.apply(change, &mut events))
+            ToReplica::Apply(changes, laggards) => {
+                changes.iter().for_each(|change| self.topology.apply(change, &mut events));
+                laggards.note_applied();
+                self.post.laggards = laggards;
             }
         }
         // Each of these makes the sessions look at all they have, so once is enough.
