@@ -82,6 +82,12 @@ impl RangeSet {
         })
     }
 
+    /// For a set that was read from a file.
+    pub fn is_well_formed(&self) -> bool {
+        let bounds = self.ranges.iter().flat_map(|(start, end)| [start, end]);
+        [&self.floor].into_iter().chain(bounds).is_sorted_by(|one, next| one < next)
+    }
+
     /// One past the largest member.
     pub fn end(&self) -> u64 {
         self.ranges.last_key_value().map_or(self.floor, |(_, &end)| end)

@@ -12,8 +12,9 @@ use super::compaction::{Compacted, Compaction};
 use super::directory::{Directory, SegmentId};
 use super::index::{self, RunIndex};
 use super::lane::LaneState;
-use super::record::LaneKey;
-use crate::disk::twice;
+use super::record::{LARGEST_COUNT, LaneKey};
+use crate::base::Set;
+use crate::disk::{self, twice};
 
 const FILE_NAME: &str = "checkpoint";
 
@@ -32,7 +33,25 @@ pub struct Checkpoint {
 
 impl Checkpoint {
     pub fn load(directory: &Directory) -> io::Result<Self> {
-        twice::load(&*directory.disk, &directory.path, FILE_NAME)
+        Some(twice::load(&*directory.disk, &directory.path, FILE_NAME)?)
+            .filter(Self::is_plausible)
+            .ok_or_else(|| disk::damaged(&disk::join(&directory.path, FILE_NAME)))
+    }
+
+    /// Checks what the store relies on, and a checksum does not show.
+    fn is_plausible(&self) -> bool {
+        let mut listed = Set::default();
+        let is_finished = |&(id, file_bytes): &(SegmentId, u64)| {
+            let is_tail = id.is_appended() && id >= self.replay_from;
+            id.is_plausible() && !is_tail && file_bytes <= u32::MAX.into() && listed.insert(id)
+        };
+        let is_known = |(_, LaneState { settled, .. }): &(_, _)| {
+            settled.is_well_formed() && settled.end() <= self.next_sequence
+        };
+        self.replay_from.is_plausible()
+            && self.next_sequence <= LARGEST_COUNT
+            && self.segments.iter().all(is_finished)
+            && self.lanes.iter().all(is_known)
     }
 
     pub fn save(&self, directory: &Directory) -> io::Result<()> {
@@ -88,6 +107,8 @@ impl Checkpointing {
             if !self.indexes.is_empty() || self.compacted.is_some() {
                 self.directory.sync_names()?;
             }
+            // The same state gives the same file, so that a simulation can be replayed.
+            self.checkpoint.lanes.sort_unstable_by_key(|(key, _)| *key);
             self.checkpoint.save(&self.directory)?;
         }
         Ok(())

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Log;
+use super::record::LARGEST_COUNT;
 use crate::base::ShardId;
 use crate::base::limits::MAX_SHARDS;
 use crate::disk::block::Seed;
@@ -32,6 +33,10 @@ impl SegmentId {
     /// The id for a file that is written whole, and only counts once a checkpoint lists it.
     pub fn written_whole(self) -> Self {
         Self(self.0 | 1)
+    }
+
+    pub fn is_plausible(self) -> bool {
+        self.0 < LARGEST_COUNT
     }
 
     pub fn is_appended(self) -> bool {

@@ -10,7 +10,7 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 
 use super::directory::{Directory, SegmentId};
-use super::record::{LaneKey, Note, Record, Target};
+use super::record::{LARGEST_COUNT, LaneKey, Note, Record, Target};
 use crate::base::Map;
 use crate::disk::block;
 use crate::message::MessageView;
@@ -164,7 +164,9 @@ impl<'d> IndexFile<'d> {
 
     /// By slot; `None` if they are damaged.
     pub fn summaries(&self) -> Option<Vec<Summary>> {
-        postcard::from_bytes(self.block(0)?).ok()
+        let is_plausible = |run: &Summary| run.first <= run.last && run.last < LARGEST_COUNT;
+        let summaries: Vec<_> = postcard::from_bytes(self.block(0)?).ok()?;
+        summaries.iter().all(is_plausible).then_some(summaries)
     }
 
     /// A run's entries. If its block is damaged they are found again in the segment.
@@ -179,14 +181,22 @@ impl<'d> IndexFile<'d> {
             .and_then(|block| postcard::take_from_bytes::<(u32, _)>(block).ok());
         if let Some(((found_slot, first), encoded)) = found
             && slot == found_slot
+            && let entries = decode(first, encoded).collect::<Vec<_>>()
+            && are_plausible(&entries, &sequences)
         {
-            return Ok(decode(first, encoded).collect());
+            return Ok(entries);
         }
         let runs = rebuild(self.directory, self.id)?;
         let entries =
             runs.iter().filter(|run| run.summary.lane == lane).flat_map(RunIndex::entries);
         Ok(entries.filter(|entry| sequences.contains(&entry.sequence)).collect())
     }
+}
+
+fn are_plausible(entries: &[Entry], sequences: &RangeInclusive<u64>) -> bool {
+    entries.is_sorted_by(|one, next| one.sequence < next.sequence)
+        && entries.iter().all(|entry| sequences.contains(&entry.sequence))
+        && entries.iter().map(|entry| u64::from(entry.size)).sum::<u64>() < i32::MAX as u64
 }
 
 /// Indexes a segment from its intact records.
@@ -215,6 +225,7 @@ pub fn rebuild(directory: &Directory, id: SegmentId) -> io::Result<Vec<RunIndex>
     let mut runs: Vec<RunIndex> = Vec::new();
     for (lane, mut entries) in lanes {
         entries.sort_by_key(|entry| entry.sequence);
+        entries.dedup_by_key(|entry| entry.sequence);
         for entry in entries {
             let continues = |run: &RunIndex| {
                 run.summary.lane == lane && run.summary.last + 1 == entry.sequence && !run.is_full()

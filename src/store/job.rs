@@ -81,9 +81,11 @@ impl Store {
                 self.appender.finish_commit(commit);
                 if job.log == Log::Durable { finished } else { Finished::Other }
             }
-            Task::Load(load) => {
+            Task::Load(mut load) => {
                 self.upkeep.loads_finished += 1;
+                let vacancies = std::mem::take(&mut load.vacancies);
                 let loaded = load.into_loaded();
+                vacancies.into_iter().for_each(|sequences| self.purge(loaded.lane, sequences));
                 self.damaged_records +=
                     loaded.entries.iter().filter(|entry| entry.damaged).count() as u64;
                 Finished::Load(loaded)

@@ -2,19 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::Log;
 use super::appender::Appender;
 use super::catalog::Catalog;
 use super::directory::{Directory, SegmentId};
-use super::index::{Entry, IndexFile};
+use super::index::{self, Entry, IndexFile};
 use super::lane::{Lane, Run};
 use super::record::{LaneKey, Position, message_in};
 use crate::base::RangeSet;
 use crate::disk::Mapping;
 use crate::disk::block::HEAD_BYTES;
 use crate::message::{MessageView, Parcels};
+use crate::wire::Properties;
 
 const RUNS_PER_LOAD: usize = 64;
 
@@ -84,6 +86,17 @@ impl Source {
         entries.retain(|entry| !self.settled.contains(entry.sequence));
         Ok(entries)
     }
+
+    /// If the live entries weigh less than the run, the stretches of it where there are none.
+    fn vacancies(&self, entries: &[Entry]) -> Vec<Range<u64>> {
+        let weight = entries.iter().map(|entry| u64::from(index::weight(entry.size as usize)));
+        if self.unsaved.is_some() || weight.sum::<u64>() >= self.run.live_bytes.into() {
+            return Vec::new();
+        }
+        let mut occupied = RangeSet::default();
+        entries.iter().for_each(|entry| _ = occupied.insert(entry.sequence..entry.sequence + 1));
+        occupied.gaps(self.run.sequences()).collect()
+    }
 }
 
 /// A segment, mapped.
@@ -124,6 +137,7 @@ impl<'d> SegmentFile<'d> {
         let offset = entry.offset as usize;
         let bytes = self.file.bytes().get(offset..)?;
         message_in(self.directory.segment_seed(self.id).read(bytes, offset)?, entry.size)
+            .filter(|message| has_valid_properties(*message))
     }
 
     /// Sets the record aside if it is damaged.
@@ -138,6 +152,12 @@ impl<'d> SegmentFile<'d> {
     }
 }
 
+/// Queues take that for granted.
+fn has_valid_properties(message: MessageView) -> bool {
+    Properties::decode(message.envelope().properties)
+        .is_ok_and(|properties| properties.headers.is_none_or(|headers| headers.validate().is_ok()))
+}
+
 /// Stands in an index for a record that compaction found damaged, so that its queue still hears.
 pub const LOST_OFFSET: u32 = u32::MAX;
 
@@ -148,6 +168,8 @@ pub struct Load {
     unwritten: (Vec<Entry>, Parcels),
     deliveries: BTreeMap<u64, u32>,
     planned_end: u64,
+    /// To be settled: a message lost together with its index would pin its segment otherwise.
+    pub vacancies: Vec<Range<u64>>,
     loaded: Loaded,
 }
 
@@ -207,6 +229,7 @@ impl Load {
             unwritten,
             deliveries,
             planned_end: end,
+            vacancies: Vec::new(),
             loaded,
         }
     }
@@ -216,7 +239,7 @@ impl Load {
     }
 
     pub fn run(&mut self) -> io::Result<()> {
-        let Self { directory, sources, deliveries, loaded, .. } = self;
+        let Self { directory, sources, deliveries, vacancies, loaded, .. } = self;
         loaded.entries.clear();
         loaded.messages.clear();
         let mut room = match loaded.selection {
@@ -226,6 +249,7 @@ impl Load {
         let (mut index, mut segment) = (None, None);
         for source in sources {
             let mut entries = source.live_entries(directory, &mut index)?;
+            vacancies.extend(source.vacancies(&entries));
             entries.retain(|entry| loaded.selection.includes(entry.sequence));
             let fitting = entries.iter().take_while(|entry| {
                 let fits = room > 0;

@@ -9,6 +9,9 @@ use super::directory::SegmentId;
 use crate::base::{QueueId, Time};
 use crate::message::MessageView;
 
+/// No counter gets this far. A stored one above it is nonsense, and might overflow.
+pub const LARGEST_COUNT: u64 = 1 << 62;
+
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
@@ -64,7 +67,17 @@ impl Record<'_> {
     }
 
     pub fn decode(payload: &[u8]) -> Option<(Self, &[u8])> {
-        postcard::take_from_bytes(payload).ok()
+        postcard::take_from_bytes::<Self>(payload).ok().filter(|(record, _)| record.is_plausible())
+    }
+
+    fn is_plausible(&self) -> bool {
+        match self {
+            Self::Message(targets) => targets.iter().all(|target| target.sequence < LARGEST_COUNT),
+            Self::Settled(ranges) => ranges
+                .iter()
+                .all(|(_, range)| range.start < range.end && range.end <= LARGEST_COUNT),
+            Self::Deliveries { .. } | Self::Synced(_) => true,
+        }
     }
 }
 

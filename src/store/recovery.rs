@@ -97,6 +97,7 @@ impl Survey {
             {
                 lane.runs.push_back(Run { first, last, segment: id, slot, live_bytes: weight });
                 segment.live_bytes += u64::from(weight);
+                self.catalog.next_sequence = self.catalog.next_sequence.max(last + 1);
             }
         }
         self.catalog.segments.insert(id, segment);
@@ -119,9 +120,16 @@ impl Survey {
                     Some((Record::Message(targets), packed)) => {
                         let message = MessageView::from_packed(packed)
                             .ok_or_else(|| unreadable(directory, id))?;
-                        targets
-                            .iter()
-                            .for_each(|target| self.catalog.add(target, offset as u32, message));
+                        for target in targets.iter() {
+                            let lane = self.catalog.lanes.get(&target.lane);
+                            if lane
+                                .and_then(|lane| lane.runs.back())
+                                .is_some_and(|run| run.last >= target.sequence)
+                            {
+                                return Err(unreadable(directory, id));
+                            }
+                            self.catalog.add(target, offset as u32, message);
+                        }
                     }
                     Some((Record::Settled(ranges), _)) => settlements.extend_from_slice(&ranges),
                     Some((Record::Deliveries { lane, sequence, deliveries }, _)) => {
