@@ -98,12 +98,13 @@ fn allow_many_connections() -> Result<()> {
         .context("cannot raise the limit on open files")
 }
 
-/// The first signal sets the flag, which leads to an orderly clean-up. A second one exits at once.
+/// A signal sets the flag, which leads to an orderly clean-up. A second Ctrl-C exits at once; a
+/// second SIGTERM does not, because `timeout` sends two.
 fn catch_interrupts() -> Result<Arc<AtomicBool>> {
     let interrupted = Arc::new(AtomicBool::new(false));
+    let status = EXIT_INTERRUPTED.into();
+    signal_hook::flag::register_conditional_shutdown(SIGINT, status, interrupted.clone())?;
     for signal in [SIGINT, SIGTERM] {
-        let status = EXIT_INTERRUPTED.into();
-        signal_hook::flag::register_conditional_shutdown(signal, status, interrupted.clone())?;
         signal_hook::flag::register(signal, interrupted.clone())?;
     }
     Ok(interrupted)
