@@ -49,12 +49,8 @@ impl Doorbell {
     /// Call it after posting.
     pub fn ring(&self) {
         if self.flag.must_wake() {
-            self.signal();
+            rustix::io::write(&self.event, &1u64.to_ne_bytes()).expect("an eventfd takes a write");
         }
-    }
-
-    pub fn signal(&self) {
-        rustix::io::write(&self.event, &1u64.to_ne_bytes()).expect("an eventfd takes a write");
     }
 
     /// If this returns true, any mail from now on makes `event` readable.

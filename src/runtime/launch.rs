@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use glommio::{LocalExecutorBuilder, Placement};
@@ -97,14 +98,15 @@ fn run_shard(
     on_start: impl FnOnce(),
 ) -> Result<()> {
     const MEMLOCK_ADVICE: &str = "cannot set up io_uring; if memory is the cause, raise the memlock limit to 1 MiB per shard";
-    // Its own rings only ever carry the doorbell and the timer.
+    // The task never yields, so the executor needs neither I/O memory nor a preemption timer.
     let builder = LocalExecutorBuilder::new(Placement::Fixed(cpu)).io_memory(0).ring_depth(8);
+    let builder = builder.preempt_timer(Duration::from_secs(24 * 3600));
     let executor = builder.make().map_err(|error| anyhow!("{error}")).context(MEMLOCK_ADVICE)?;
     let shard = open(id, &broker.clock)?;
     executor.run(async {
         let reactor = Reactor::new(id, broker, shard, cpu).context(MEMLOCK_ADVICE)?;
         on_start();
-        reactor.run().await;
+        reactor.run();
         Ok(())
     })
 }
@@ -112,6 +114,10 @@ fn run_shard(
 impl Running {
     /// Returns once everything is on disk.
     pub fn stop(self) {
+        for listener in &self.broker.listeners {
+            // From now on connections are refused, not left waiting. It cannot fail on a listener.
+            let _ = rustix::net::shutdown(&listener.socket, rustix::net::Shutdown::Read);
+        }
         for shard in ShardId::all(self.broker.shards()) {
             self.broker.with_shard(shard, |shard, _| shard.stop());
         }

@@ -1,8 +1,9 @@
 //! The thin shell around the shards: threads, clocks, rings, sockets and TLS.
 //!
-//! Each shard runs on a pinned glommio executor, which parks it and keeps its timer. Its sockets
-//! are driven through an io_uring beside the executor's own, so that one system call submits a
-//! whole turn's reads and writes. Disk jobs and password hashes run on plain threads.
+//! Each shard is the one task of a pinned glommio executor. Its sockets are driven through an
+//! io_uring beside the executor's own, so that one system call submits a whole turn's reads and
+//! writes. It also sleeps in that ring: glommio 0.9 can park for good with a task runnable, if a
+//! timer completes just after the wake-up. Disk jobs and password hashes run on plain threads.
 //!
 //! A panic on any thread ends the process: a broker with a shard missing would lose messages.
 
@@ -13,7 +14,6 @@ mod control_thread;
 mod doorbell;
 mod launch;
 mod mesh;
-mod parking;
 mod reactor;
 mod receive_buffers;
 pub mod tls;

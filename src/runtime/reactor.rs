@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use super::broker::{Broker, ShardLoad};
 use super::connections::{Arrival, Connections};
-use super::parking::{Parking, SPIN_TIME};
 use super::uring::{Completion, Uring};
 use super::workers::Workers;
 use crate::base::{ConnectionKey, ShardId, Time};
@@ -21,7 +20,9 @@ const FULL_RING_PAUSE: Duration = Duration::from_micros(100);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// How long dismissed clients have to say goodbye.
 const DISMISSAL_TIME: Duration = Duration::from_millis(500);
-const LONGEST_PARK: Duration = Duration::from_secs(3600);
+/// Under steady traffic the next message comes within this, and is spared the wake-up.
+const SPIN_TIME: Duration = Duration::from_micros(200);
+const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
 
 type Call = Box<dyn FnOnce(&mut Shard, ShardLoad) + Send>;
 
@@ -40,7 +41,6 @@ pub struct Reactor {
     connections: Connections,
     uring: Uring,
     workers: Workers,
-    parking: Parking,
     load: ShardLoad,
     /// Listeners without an accept under way, and when to start one.
     idle_listeners: Vec<usize>,
@@ -55,9 +55,8 @@ impl Reactor {
             me,
             shard,
             connections: Connections::default(),
-            uring: Uring::new(doorbell.event.as_fd())?,
+            uring: Uring::new(doorbell.event.try_clone()?)?,
             workers: Workers::new(me, Arc::clone(&broker.mesh), broker.cpus),
-            parking: Parking::new(doorbell)?,
             load: ShardLoad { cpu, ..ShardLoad::default() },
             idle_listeners: (0..broker.listeners.len()).collect(),
             accept_at: Time(0),
@@ -66,7 +65,7 @@ impl Reactor {
         })
     }
 
-    pub async fn run(mut self) {
+    pub fn run(mut self) {
         let mut now = self.broker.clock.now();
         loop {
             let began = now;
@@ -81,7 +80,7 @@ impl Reactor {
             let retry_at = if is_mail_stuck { now + FULL_RING_PAUSE } else { Time::NEVER };
             let deadline =
                 self.shard.poll_timeout().min(retry_at).min(self.accept_at).min(self.exit_at);
-            now = self.idle(now, deadline).await;
+            now = self.idle(now, deadline);
         }
     }
 
@@ -141,6 +140,10 @@ impl Reactor {
         match socket {
             Ok(socket) => self.broker.admit(socket.into(), listener, self.me),
             Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+            // The listener has been shut down.
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
+                self.idle_listeners.retain(|idle| *idle != listener);
+            }
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
                 self.accept_at = now + ACCEPT_PAUSE;
@@ -193,7 +196,7 @@ impl Reactor {
     }
 
     /// Waits for work or for the deadline, and returns the time.
-    async fn idle(&mut self, mut now: Time, deadline: Time) -> Time {
+    fn idle(&mut self, mut now: Time, deadline: Time) -> Time {
         let (mesh, clock) = (&self.broker.mesh, &self.broker.clock);
         let spin_until = if self.broker.spins { now + SPIN_TIME } else { now };
         loop {
@@ -207,12 +210,10 @@ impl Reactor {
             now = clock.now();
         }
         let doorbell = &mesh.doorbells[self.me.index()];
-        self.uring.set_asleep(true);
         if doorbell.may_sleep(|| self.uring.has_work() || mesh.has_mail(self.me)) {
-            self.parking.park(doorbell, (deadline - now).min(LONGEST_PARK)).await;
+            self.uring.sleep((deadline - now).min(LONGEST_SLEEP));
         }
         doorbell.note_awake();
-        self.uring.set_asleep(false);
         clock.now()
     }
 }

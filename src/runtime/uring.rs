@@ -8,8 +8,9 @@
 use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::time::Duration;
 
-use io_uring::types::Fd;
+use io_uring::types::{Fd, SubmitArgs, Timespec};
 use io_uring::{IoUring, cqueue, opcode, squeue};
 use slab::Slab;
 
@@ -62,6 +63,7 @@ enum Operation {
     Accept { listener: usize },
     Receive { connection: ConnectionKey, large: bool },
     Send(Sending),
+    Doorbell(Box<[u8; 8]>),
 }
 
 struct Sending {
@@ -75,36 +77,45 @@ struct Sending {
 
 pub struct Uring {
     ring: IoUring,
+    doorbell: OwnedFd,
     operations: ManuallyDrop<Slab<Operation>>,
     buffers: ManuallyDrop<[ReceiveBuffers; 2]>,
     completions: Vec<cqueue::Entry>,
 }
 
 impl Uring {
-    /// `wake` is signalled when there is work, while the thread `is_asleep`.
-    pub fn new(wake: BorrowedFd) -> io::Result<Self> {
+    /// A write to the eventfd `doorbell` ends a `sleep`.
+    pub fn new(doorbell: OwnedFd) -> io::Result<Self> {
         let mut builder = IoUring::builder();
-        // Completions then never interrupt a running thread. Deferring them altogether is no use
-        // here: the kernel then signals `wake` an RCU grace period late, some 20 ms.
+        // Completions then never interrupt a running thread.
         builder.setup_single_issuer().setup_coop_taskrun().setup_taskrun_flag();
         let ring = builder.setup_submit_all().setup_cqsize(COMPLETIONS).build(SUBMISSIONS)?;
-        ring.submitter().register_eventfd(wake.as_raw_fd())?;
         // SAFETY: once an operation can have been submitted, the buffers are never dropped.
         let register =
             |group, (count, bytes)| unsafe { ReceiveBuffers::register(&ring, group, count, bytes) };
         let buffers = ManuallyDrop::new([register(0, SMALL_BUFFERS)?, register(1, LARGE_BUFFERS)?]);
-        let mut uring =
-            Self { ring, operations: ManuallyDrop::default(), buffers, completions: Vec::new() };
-        uring.set_asleep(false);
+        let mut uring = Self {
+            ring,
+            doorbell,
+            operations: ManuallyDrop::default(),
+            buffers,
+            completions: Vec::new(),
+        };
+        uring.watch_doorbell(Box::default());
         Ok(uring)
     }
 
-    pub fn set_asleep(&mut self, is_asleep: bool) {
-        if is_asleep {
-            self.ring.completion().enable_eventfd()
-        } else {
-            self.ring.completion().disable_eventfd()
-        }
+    fn watch_doorbell(&mut self, mut count: Box<[u8; 8]>) {
+        let entry = opcode::Read::new(Fd(self.doorbell.as_raw_fd()), count.as_mut_ptr(), 8).build();
+        self.push(entry, Operation::Doorbell(count));
+    }
+
+    /// Returns when an operation completes, when the doorbell rings, or after the timeout.
+    pub fn sleep(&mut self, timeout: Duration) {
+        let timeout = Timespec::from(timeout);
+        expect_entered(
+            self.ring.submitter().submit_with_args(1, &SubmitArgs::new().timespec(&timeout)),
+        );
     }
 
     pub fn accept(&mut self, listener: usize, socket: BorrowedFd) {
@@ -171,23 +182,16 @@ impl Uring {
         }
         drop(submission);
         self.buffers.iter_mut().for_each(ReceiveBuffers::provide);
-        if let Err(error) = self.ring.submit() {
-            let is_passing = matches!(
-                error.raw_os_error(),
-                Some(libc::EINTR | libc::EAGAIN | libc::EBUSY | libc::ENOMEM)
-            );
-            assert!(is_passing, "io_uring refuses submissions: {error}");
-        }
+        expect_entered(self.ring.submit());
     }
 
-    /// Returns whether there were any completions.
-    pub fn complete(&mut self, mut handle: impl FnMut(Completion)) -> bool {
+    pub fn complete(&mut self, mut handle: impl FnMut(Completion)) {
         let mut completions = std::mem::take(&mut self.completions);
         completions.extend(self.ring.completion());
-        let any = !completions.is_empty();
         for completion in completions.drain(..) {
             let result = completion.result();
             match self.operations.remove(completion.user_data() as usize) {
+                Operation::Doorbell(count) => self.watch_doorbell(count),
                 Operation::Accept { listener } => {
                     // SAFETY: a successful accept gives a new descriptor that nobody else owns.
                     let socket = (result >= 0).then(|| unsafe { OwnedFd::from_raw_fd(result) });
@@ -214,7 +218,6 @@ impl Uring {
             }
         }
         self.completions = completions;
-        any
     }
 
     fn complete_receive(
@@ -240,6 +243,15 @@ impl Uring {
                 appetite: Appetite { large: false, more: true },
             }),
         }
+    }
+}
+
+fn expect_entered(result: io::Result<usize>) {
+    use libc::{EAGAIN, EBUSY, EINTR, ENOMEM, ETIME};
+    if let Err(error) = result {
+        let is_passing =
+            matches!(error.raw_os_error(), Some(EINTR | EAGAIN | EBUSY | ENOMEM | ETIME));
+        assert!(is_passing, "io_uring refuses submissions: {error}");
     }
 }
 

@@ -3,6 +3,7 @@
 use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use socket2::{Domain, Socket, Type};
@@ -38,7 +39,7 @@ fn listen(
     address: SocketAddr,
     certificates: Option<&Arc<Certificates>>,
 ) -> Result<Listener> {
-    let socket = bind(address).map_err(|error| match error.kind() {
+    let socket = bind_patiently(address).map_err(|error| match error.kind() {
         io::ErrorKind::AddrInUse => io::Error::other(
             "the address is already in use: stop what listens there, or choose another",
         ),
@@ -47,6 +48,19 @@ fn listen(
     let socket = socket.with_context(|| format!("cannot listen for {protocol} on {address}"))?;
     tracing::info!(protocol, address = %socket.local_addr()?, "listening");
     Ok(Listener { socket, certificates: certificates.cloned() })
+}
+
+/// The kernel takes a killed broker's io_uring apart, and frees its port, just after its exit.
+fn bind_patiently(address: SocketAddr) -> io::Result<TcpListener> {
+    for _ in 0..200 {
+        match bind(address) {
+            Err(error) if error.kind() == io::ErrorKind::AddrInUse => {
+                std::thread::sleep(Duration::from_millis(5))
+            }
+            result => return result,
+        }
+    }
+    bind(address)
 }
 
 fn bind(address: SocketAddr) -> io::Result<TcpListener> {

@@ -55,6 +55,7 @@ pub fn serve(config: Config) -> Result<()> {
     };
     let running = runtime::launch(topology, Arc::new(open), amqp_listeners, sizing.most_sockets)?;
     disk_watch::start(Arc::clone(&disk), sizing.disk_free_bytes, Arc::clone(&running.broker))?;
+    give_back_free_memory()?;
     let settings = admin::Settings {
         endpoints,
         certificates: certificates.clone(),
@@ -89,6 +90,15 @@ fn endpoints(amqp: &[Listener], http: &[Listener]) -> io::Result<Vec<Endpoint>> 
         Ok(Endpoint { protocol, address: listener.socket.local_addr()? })
     };
     amqp.chain(http).map(describe).collect()
+}
+
+/// mimalloc returns free pages in the course of allocating, so an idle broker would keep them.
+fn give_back_free_memory() -> io::Result<()> {
+    let collect = || loop {
+        std::thread::sleep(Duration::from_secs(2));
+        mimalloc::collect(true);
+    };
+    std::thread::Builder::new().name("memory".into()).spawn(collect).map(drop)
 }
 
 fn abort_on_panic() {

@@ -51,3 +51,24 @@ fn transient_exchanges_and_queues_end_with_the_process() {
         assert_eq!(channel.refusal(passive_queue("q")).code, 404);
     }
 }
+
+#[test]
+fn the_port_can_be_taken_again_straight_after_a_kill() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut address = "127.0.0.1:0".to_owned();
+    for _ in 0..10 {
+        let mut child = std::process::Command::new(env!("CARGO_BIN_EXE_warrenmq"))
+            .args(["serve", "--log-format", "json", "--http-listen", "127.0.0.1:0"])
+            .args(["--listen", &address, "--data-dir", folder.path().to_str().unwrap()])
+            .stderr(std::process::Stdio::piped())
+            .spawn()
+            .unwrap();
+        let log = std::io::BufRead::lines(std::io::BufReader::new(child.stderr.take().unwrap()));
+        let event = |line: std::io::Result<String>| serde_json::from_str(&line.unwrap()).unwrap();
+        let first: serde_json::Value = log.map(event).next().unwrap();
+        address = first["address"].as_str().unwrap_or_else(|| panic!("{first}")).to_owned();
+        Connection::dial(address.parse().unwrap()).greet();
+        child.kill().unwrap();
+        child.wait().unwrap();
+    }
+}
