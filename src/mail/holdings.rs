@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 pub struct Holdings {
     /// Read for every delivery, and seldom written.
     is_clogged: AtomicBool,
+    is_ending: AtomicBool,
     _cache_line: [u64; 8],
     /// Written for every delivery, and read only when memory is short.
     unacked_bytes: AtomicUsize,
@@ -24,6 +25,16 @@ impl Holdings {
 
     pub fn set_clogged(&self, is_clogged: bool) {
         self.is_clogged.store(is_clogged, Relaxed);
+    }
+
+    /// Its channels close one by one, and none may get what another gives back.
+    pub fn set_ending(&self) {
+        self.is_ending.store(true, Relaxed);
+    }
+
+    #[inline]
+    pub fn takes_deliveries(&self) -> bool {
+        !self.is_clogged() && !self.is_ending.load(Relaxed)
     }
 
     #[inline]

@@ -175,11 +175,15 @@ pub enum Request {
         consumer: ConsumerKey,
         subscription: Subscription,
     },
-    /// `requeue` also takes back all that the consumer holds.
     Cancel {
         queue: QueueId,
         consumer: ConsumerKey,
-        requeue: bool,
+    },
+    /// Cancels all that a closing channel has on the queue, and takes back what they hold. It is
+    /// one step, so that none of them gets what another leaves.
+    Release {
+        queue: QueueId,
+        consumers: Vec<ConsumerKey>,
     },
     /// A message comes as a `Deliver` ahead of the reply.
     Get {

@@ -21,6 +21,10 @@ pub const SHARED_BYTES: usize = 16 << 10;
 const FIXED_BYTES: usize = 16;
 const PERSISTENT: u8 = 1;
 const EXPIRES: u8 = 2;
+/// Its `x-death` header is the broker's own, not a client's.
+const DEAD_LETTERED: u8 = 4;
+/// A dead-letter routing key has replaced its keys, so its `CC` header no longer routes.
+const READDRESSED: u8 = 8;
 
 /// Cheap to clone, and bound to one shard: its count is not atomic.
 #[derive(Clone, Debug)]
@@ -64,6 +68,24 @@ impl Traits {
             flags: (u8::from(persistent) * PERSISTENT) | (u8::from(expires) * EXPIRES),
             priority: properties.priority.unwrap_or(0),
         }
+    }
+
+    /// Follows new properties, and keeps what the broker has noted.
+    pub fn rewritten(self, properties: &Properties) -> Self {
+        let new = Self::of(properties);
+        Self { flags: new.flags | self.flags & (DEAD_LETTERED | READDRESSED), ..new }
+    }
+
+    pub fn dead_lettered(self, readdressed: bool) -> Self {
+        Self { flags: self.flags | DEAD_LETTERED | (u8::from(readdressed) * READDRESSED), ..self }
+    }
+
+    pub fn is_dead_lettered(self) -> bool {
+        self.flags & DEAD_LETTERED != 0
+    }
+
+    pub fn is_readdressed(self) -> bool {
+        self.flags & READDRESSED != 0
     }
 }
 

@@ -127,7 +127,7 @@ impl Consumer {
     fn has_room(&self, body_bytes: u32) -> bool {
         self.serial.is_some()
             && self.sent_bytes < self.window_bytes.into()
-            && self.holdings.as_ref().is_some_and(|holdings| !holdings.is_clogged())
+            && self.holdings.as_ref().is_some_and(|holdings| holdings.takes_deliveries())
             && (self.no_ack
                 || self.unacked.len() < UNACKED_PER_CONSUMER
                     && self.prefetch.admits(

@@ -5,7 +5,7 @@ use super::forwarder::Afterwards;
 use super::services::Context;
 use super::state::Queue;
 use crate::base::Time;
-use crate::message::{Envelope, Message, MessageView, Traits};
+use crate::message::{Envelope, Message, MessageView};
 use crate::wire::{Properties, RawTable, Table, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,17 +45,12 @@ impl Queue {
         let (view, queue) = (message.view(), &*self.definition.name);
         let deaths = deaths_after(view, queue, reason, context.now);
         let visited = queues_on_cycle(&deaths);
-        let mut changes = death_headers(view, queue, reason, deaths);
-        let routing_key = match &self.settings.dead_letter_routing_key {
-            Some(key) => {
-                changes.push(("CC", None));
-                key.as_bytes()
-            }
-            None => view.envelope().routing_key,
-        };
+        let changes = death_headers(view, queue, reason, deaths);
+        let new_key = self.settings.dead_letter_routing_key.as_ref();
         let envelope = Envelope {
             exchange: exchange.as_bytes(),
-            routing_key,
+            routing_key: new_key.map_or(view.envelope().routing_key, |key| key.as_bytes()),
+            traits: view.envelope().traits.dead_lettered(new_key.is_some()),
             published_at: context.now,
             ..view.envelope()
         };
@@ -81,8 +76,9 @@ fn text(bytes: &[u8]) -> Value {
 
 /// The `x-death` entries, newest first: one for each pair of queue and reason.
 fn deaths_after(message: MessageView, queue: &str, reason: Reason, now: Time) -> Vec<Table> {
-    let earlier =
-        message.headers().get("x-death").and_then(|deaths| deaths.elements()).into_iter().flatten();
+    let history =
+        message.headers().get("x-death").filter(|_| message.envelope().traits.is_dead_lettered());
+    let earlier = history.and_then(|deaths| deaths.elements()).into_iter().flatten();
     let mut deaths: Vec<Table> = earlier
         .filter(|death| death.tag == b'F')
         .map(|death| RawTable(death.bytes).into())
@@ -101,8 +97,9 @@ fn deaths_after(message: MessageView, queue: &str, reason: Reason, now: Time) ->
 }
 
 fn first_death(message: MessageView, queue: &str, reason: Reason, now: Time) -> Table {
-    let copied_to =
-        message.headers().get("CC").and_then(|keys| keys.elements()).into_iter().flatten();
+    let copies =
+        message.headers().get("CC").filter(|_| !message.envelope().traits.is_readdressed());
+    let copied_to = copies.and_then(|keys| keys.elements()).into_iter().flatten();
     let keys = [message.envelope().routing_key]
         .into_iter()
         .chain(copied_to.filter_map(|key| key.as_string()));
@@ -142,7 +139,7 @@ fn death_headers(
         || [text(message.envelope().exchange), queue.into(), reason.as_str().into()].map(Some);
     let mut changes =
         vec![("x-death", Some(Value::Array(deaths.into_iter().map(Value::Table).collect())))];
-    if message.headers().get("x-first-death-queue").is_none() {
+    if !message.envelope().traits.is_dead_lettered() {
         changes.extend(
             ["x-first-death-exchange", "x-first-death-queue", "x-first-death-reason"]
                 .into_iter()
@@ -176,6 +173,6 @@ pub fn rewrite(
 ) -> Message {
     let headers = properties.headers.unwrap_or_default().with(changes);
     let properties = Properties { headers: Some(RawTable(&headers)), ..properties };
-    Envelope { properties: &properties.encode(), traits: Traits::of(&properties), ..envelope }
-        .seal(body)
+    let traits = envelope.traits.rewritten(&properties);
+    Envelope { properties: &properties.encode(), traits, ..envelope }.seal(body)
 }

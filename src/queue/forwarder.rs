@@ -17,7 +17,7 @@ use crate::mail::{Creditor, Publisher, Receipt, Surroundings};
 use crate::message::{Envelope, Message};
 use crate::store::Log;
 use crate::topology::{Publication, Router, deduplication_key, delay_of};
-use crate::wire::{Properties, Value};
+use crate::wire::{Properties, RawTable, Value};
 
 /// What to do once a forwarded message is safe in all its queues.
 pub enum Afterwards {
@@ -108,9 +108,18 @@ impl Context<'_> {
         if let Some(vhost) = topology.vhost(vhost)
             && let Some(exchange) = vhost.exchange(view.envelope().exchange)
         {
+            let without_copies;
+            let mut properties = view.properties();
+            if view.envelope().traits.is_readdressed()
+                && let Some(headers) = properties.headers
+                && headers.get("CC").is_some()
+            {
+                without_copies = headers.with(&[("CC", None)]);
+                properties.headers = Some(RawTable(&without_copies));
+            }
             let publication = Publication {
                 routing_key: view.envelope().routing_key,
-                properties: &view.properties(),
+                properties: &properties,
                 released,
             };
             let is_avoided = |queue: &QueueAddress| {

@@ -36,12 +36,21 @@ impl Queues {
                     None => (queue, None),
                 }
             }
-            Request::Cancel { queue, consumer, requeue } => (
+            Request::Cancel { queue, consumer } => (
                 queue,
                 self.with_queue(queue, around, |queue, context| {
-                    queue.cancel(id(consumer), requeue, context)
+                    queue.cancel([id(consumer)], false, context)
                 }),
             ),
+            Request::Release { queue, consumers } => {
+                let ids = consumers.into_iter().map(id);
+                (
+                    queue,
+                    self.with_queue(queue, around, |queue, context| {
+                        queue.cancel(ids, true, context)
+                    }),
+                )
+            }
             Request::Delete { queue, if_unused, if_empty } => (
                 queue,
                 self.queues.get(&queue).map(|queue| queue.check_delete(if_unused, if_empty)),
@@ -146,18 +155,29 @@ impl Queue {
         self.contents.purge(context)
     }
 
-    fn cancel(&mut self, id: ConsumerId, requeue: bool, context: &mut Context) -> Reply {
-        let Some(slot) = self.consumers.find(id) else { return Reply::Done };
-        let was_subscribed = self.consumers.cancel(slot);
-        if requeue {
-            self.requeue_all(slot, context);
+    fn cancel(
+        &mut self,
+        ids: impl IntoIterator<Item = ConsumerId>,
+        requeue: bool,
+        context: &mut Context,
+    ) -> Reply {
+        let slots: Vec<_> = ids.into_iter().filter_map(|id| self.consumers.find(id)).collect();
+        let mut was_subscribed = false;
+        for &slot in &slots {
+            was_subscribed |= self.consumers.cancel(slot);
         }
-        self.consumers.wake(slot);
         if was_subscribed {
             self.used_at = context.now;
+            // Before any requeue, whose overflow would be dead-lettered.
             if self.definition.auto_delete && self.consumers.count() == 0 {
                 return Reply::Deleted { queue: self.id, messages: self.contents.ready() };
             }
+        }
+        for slot in slots {
+            if requeue {
+                self.requeue_all(slot, context);
+            }
+            self.consumers.wake(slot);
         }
         Reply::Done
     }

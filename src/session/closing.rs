@@ -66,10 +66,7 @@ impl Scope<'_> {
             self.common.pauses.push_back((self.now + ERROR_PAUSE, self.channel.key));
         }
         (self.channel.qos, self.channel.unacked) = Default::default();
-        while let Some(&key) = self.channel.consumers.first() {
-            self.ask_to_cancel(key, true);
-            self.remove_consumer(key);
-        }
+        self.release_consumers();
         self.channel.touched.for_each(|shard| self.ask(shard, Request::Barrier { durable: false }));
         self.finish_if_answered().expect("a release does not fail");
     }
@@ -183,6 +180,7 @@ impl Sessions {
     pub fn handle_hangup(&mut self, key: ConnectionKey, around: &mut Surroundings) {
         let connection = &mut self.connections[key];
         connection.socket = Socket::Gone;
+        connection.holdings.set_ending();
         connection.output = Default::default();
         connection.resume_if_able(&mut self.common);
         self.end_if_hung_up(key, around);
@@ -210,6 +208,7 @@ impl Sessions {
         let connection = &mut self.connections[key];
         if !connection.is_ending() {
             connection.phase = Phase::Ending(ender);
+            connection.holdings.set_ending();
             connection.set_timer(
                 if ender == Ender::Server { around.now + CLOSE_TIME } else { Time::NEVER },
                 &mut self.common,

@@ -1,5 +1,6 @@
 //! Consumers and `basic.get`, from the channel's side, and the deliveries to them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Sessions;
@@ -139,17 +140,30 @@ impl Scope<'_> {
         match self.channel.tags.remove(consumer_tag) {
             Some(key) => {
                 self.wait(Wait::Cancel { consumer: key, no_wait });
-                self.ask_to_cancel(key, false);
+                let Consumer { kind, queue, .. } = self.common.consumers[key];
+                if kind == Kind::Subscriber {
+                    self.ask(queue.shard, Request::Cancel { queue: queue.id, consumer: key });
+                }
             }
             None => self.wait_to_send((!no_wait).then_some(BasicCancelOk { consumer_tag })),
         }
         self.finish_if_answered()
     }
 
-    pub fn ask_to_cancel(&mut self, key: ConsumerKey, requeue: bool) {
-        let Consumer { kind, queue, .. } = self.common.consumers[key];
-        if !matches!(kind, Kind::Requester { .. }) {
-            self.ask(queue.shard, Request::Cancel { queue: queue.id, consumer: key, requeue });
+    /// Ends all consumers of the channel, and has their queues take back what they hold.
+    pub fn release_consumers(&mut self) {
+        let mut by_queue: BTreeMap<QueueAddress, Vec<ConsumerKey>> = BTreeMap::new();
+        for &key in &self.channel.consumers {
+            let Consumer { kind, queue, .. } = self.common.consumers[key];
+            if !matches!(kind, Kind::Requester { .. }) {
+                by_queue.entry(queue).or_default().push(key);
+            }
+        }
+        for (queue, consumers) in by_queue {
+            self.ask(queue.shard, Request::Release { queue: queue.id, consumers });
+        }
+        while let Some(&key) = self.channel.consumers.first() {
+            self.remove_consumer(key);
         }
     }
 

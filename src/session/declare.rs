@@ -161,8 +161,8 @@ impl Scope<'_> {
         } = method;
         let (name, answer) = (clean_name(exchange), (!no_wait).then_some(ExchangeDeclareOk {}));
         let resource = Resource::Exchange(&name);
-        resource.check_not_default_exchange()?;
         if passive {
+            resource.check_not_default_exchange()?;
             let vhost = self.vhost()?;
             vhost.exchange(name.as_bytes()).ok_or_else(|| vhost.locate(resource).not_found())?;
             answer.into_iter().for_each(|answer| self.send(answer));

@@ -130,17 +130,18 @@ impl Topology {
         let vhost = self.existing_vhost(&declaration.vhost)?;
         let binding = Binding::new(declaration);
         let destination = declaration.destination.resource();
-        check_ends(vhost, declaration)?;
+        check_ends(declaration)?;
         let source = vhost
             .exchange(binding.source.as_bytes())
             .ok_or_else(|| vhost.locate(Resource::Exchange(&binding.source)).not_found())?;
         let located = vhost.locate(destination);
         let target = vhost.target(destination).ok_or_else(|| located.not_found())?;
         if source.bindings.contains(&binding) {
-            return Ok(None);
+            return check_owner(vhost, declaration).map(|()| None);
         }
         check_length("the routing key", &binding.routing_key)?;
         source.matcher.check(&binding.rule(target))?;
+        check_owner(vhost, declaration)?;
         check_room("binding", self.binding_count, self.limits.bindings, "bind", located)?;
         let durable = vhost.is_stored(&binding);
         Ok(Some(Change::in_vhost(&vhost.name, VhostEdit::AddBinding(Arc::new(binding)), durable)))
@@ -148,13 +149,13 @@ impl Topology {
 
     pub(super) fn unbind(&self, declaration: &BindingDeclaration) -> Result<Option<Change>> {
         let vhost = self.existing_vhost(&declaration.vhost)?;
-        check_ends(vhost, declaration)?;
+        check_ends(declaration)?;
         let source = vhost.exchange(declaration.source.as_bytes());
         let binding = source.and_then(|source| source.bindings.get(&Binding::new(declaration)));
-        Ok(binding.map(|binding| {
-            let edit = VhostEdit::RemoveBinding(binding.clone());
-            Change::in_vhost(&vhost.name, edit, vhost.is_stored(binding))
-        }))
+        let Some(binding) = binding else { return Ok(None) };
+        check_owner(vhost, declaration)?;
+        let edit = VhostEdit::RemoveBinding(binding.clone());
+        Ok(Some(Change::in_vhost(&vhost.name, edit, vhost.is_stored(binding))))
     }
 }
 
@@ -214,9 +215,12 @@ fn check_same_exchange(old: &Exchange, new: &ExchangeDeclaration, located: Locat
     check_same_arguments(located, ["alternate-exchange"], &new.arguments, &old.arguments)
 }
 
-fn check_ends(vhost: &Vhost, declaration: &BindingDeclaration) -> Result<()> {
+fn check_ends(declaration: &BindingDeclaration) -> Result<()> {
     Resource::Exchange(&declaration.source).check_not_default_exchange()?;
-    declaration.destination.resource().check_not_default_exchange()?;
+    declaration.destination.resource().check_not_default_exchange()
+}
+
+fn check_owner(vhost: &Vhost, declaration: &BindingDeclaration) -> Result<()> {
     if let Destination::Queue(name) = &declaration.destination
         && let Some(queue) = vhost.queue(name.as_bytes())
         && let Some(connection) = declaration.connection

@@ -153,6 +153,37 @@ fn a_closing_channel_s_other_consumers_get_none_of_what_it_returns() {
 }
 
 #[test]
+fn a_closing_connection_s_other_channels_get_none_of_what_it_returns() {
+    for broker in brokers() {
+        let (first, watcher) = (broker.channel(), broker.channel());
+        let second = first.connection.channel();
+        for (queue, holder, other) in [("a", &first, &second), ("b", &second, &first)] {
+            holder.declare(queue);
+            holder.fill(queue, ["m"]);
+            holder.get(queue).unwrap();
+            other.call(BasicConsume { no_ack: true, ..consume(queue, "other") });
+        }
+        first.connection.close();
+        assert_eq!([watcher.ready("a"), watcher.ready("b")], [1, 1]);
+    }
+}
+
+#[test]
+fn a_closing_channel_s_waiting_consumer_does_not_become_the_active_one() {
+    for broker in brokers() {
+        let (closing, watcher) = (broker.channel(), broker.channel());
+        closing.declare_with("q", table! { "x-single-active-consumer" => true });
+        closing.call(BasicQos { prefetch_count: 1, global: false, prefetch_size: 0 });
+        closing.consume("q");
+        closing.call(BasicConsume { no_ack: true, ..consume("q", "other") });
+        closing.fill("q", ["1", "2"]);
+        closing.deliveries(1);
+        closing.close();
+        assert_eq!(watcher.drain_bodies("q"), ["1", "2"]);
+    }
+}
+
+#[test]
 fn a_tag_that_is_not_outstanding_closes_the_channel() {
     let unknown = |tag| format!("channel 406 PRECONDITION_FAILED - unknown delivery tag {tag}");
     let ack = |delivery_tag, multiple| BasicAck { delivery_tag, multiple };

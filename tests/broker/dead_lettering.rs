@@ -117,6 +117,26 @@ fn repeated_deaths_are_counted_newest_first() {
 }
 
 #[test]
+fn a_dead_letter_routing_key_ends_the_routing_by_cc() {
+    for broker in brokers() {
+        let channel = broker.channel();
+        channel.declare_with("dead", table! { "x-dead-letter-exchange" => "" });
+        channel.declare_with(
+            "q",
+            table! { "x-dead-letter-exchange" => "", "x-dead-letter-routing-key" => "dead" },
+        );
+        channel.declare("copy");
+        channel.publish(Message::to("q", "m").header("CC", strings(["copy"])));
+        for queue in ["q", "dead"] {
+            channel.discard(channel.wait_and_get(queue).tag);
+        }
+        let letter = channel.wait_and_get("dead");
+        assert_eq!(deaths(&letter)[0].get("routing-keys"), Some(&strings(["dead"])));
+        assert_eq!(channel.ready("copy"), 1);
+    }
+}
+
+#[test]
 fn a_history_that_a_client_publishes_is_overwritten() {
     for broker in brokers() {
         let channel = broker.channel();

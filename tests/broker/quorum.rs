@@ -36,15 +36,17 @@ fn what_a_quorum_queue_cannot_be_is_refused() {
 }
 
 #[test]
-fn consuming_under_a_global_limit_is_refused() {
+fn a_global_limit_applies() {
     for broker in brokers() {
         let channel = broker.channel();
         channel.declare_with("q", quorum(table! {}));
         channel.call(BasicQos { prefetch_count: 1, global: true, prefetch_size: 0 });
-        assert_eq!(
-            channel.refusal(consume("q", "")),
-            "connection 540 NOT_IMPLEMENTED - queue 'q' in vhost '/' does not support global qos"
-        );
+        channel.fill("q", ["1", "2"]);
+        channel.consume("q");
+        let first = channel.deliveries(1);
+        assert_eq!(channel.ready("q"), 1);
+        channel.ack(first[0].tag);
+        assert_eq!(bodies(&channel.deliveries(1)), ["2"]);
     }
 }
 

@@ -1,9 +1,11 @@
 //! What a client may do next.
 //!
-//! It keeps clear of the differences made on purpose, which here are those of QoS, and of races
-//! whose outcome no broker promises:
+//! It keeps clear of the differences in `docs/compatibility.md`, and of races whose outcome no
+//! broker promises:
 //! - A channel consumes from one queue at a time, so that its delivery tags have one order.
 //! - Only `q0` dead-letters, and only it feeds `dead`, so that `dead` has one order.
+
+use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use warrenmq::wire::method::*;
@@ -57,6 +59,8 @@ pub struct Chooser<'a> {
     pub rng: Rng,
     pub names: &'a Names,
     pub holdings: &'a Holdings,
+    /// Each with whether it has a single active consumer. RabbitMQ's lack some features.
+    pub quorum_queues: &'a BTreeMap<String, bool>,
 }
 
 /// Gives `None` if the operation does not fit what the client holds.
@@ -168,8 +172,10 @@ impl<'a> Chooser<'a> {
     }
 
     fn delete_queue(&mut self) -> Option<Operation> {
-        let (if_unused, if_empty) = (self.one_in(3), self.one_in(3));
-        call(QueueDelete { queue: self.any_queue(), if_unused, if_empty, ..Default::default() })
+        let queue = self.any_queue();
+        let is_classic = !self.quorum_queues.contains_key(queue);
+        let [if_unused, if_empty] = [(); 2].map(|()| is_classic && self.one_in(3));
+        call(QueueDelete { queue, if_unused, if_empty, ..Default::default() })
     }
 
     fn declare_exchange(&mut self, index: usize) -> Option<Operation> {
@@ -234,7 +240,8 @@ impl<'a> Chooser<'a> {
         let mut message = Message::new(exchange, routing_key, body);
         message.publish.mandatory = self.one_in(3);
         message.properties.delivery_mode = pick(&mut self.rng, &[None, None, Some(1), Some(2)]);
-        message.properties.priority = self.rng.bool().then(|| self.rng.u8(..10));
+        // From 5 on, a quorum queue interleaves them differently.
+        message.properties.priority = self.rng.bool().then(|| self.rng.u8(..5));
         message.properties.expiration = self.one_in(8).then_some(b"3600000");
         message.properties.message_id = self.one_in(8).then_some(b"id");
         message.properties.timestamp = self.one_in(8).then_some(1_700_000_000);
@@ -271,7 +278,11 @@ impl<'a> Chooser<'a> {
         let queue = if self.one_in(30) { "" } else { self.any_queue() };
         // RabbitMQ counts gets against a global limit, which is for consumers.
         let no_ack = self.one_in(4) || self.holdings.global_limit;
-        call(BasicGet { queue, no_ack, ..Default::default() })
+        let is_refused = self
+            .quorum_queues
+            .iter()
+            .any(|(name, &single)| single && (queue.is_empty() || queue == name));
+        call(BasicGet { queue, no_ack, ..Default::default() }).filter(|_| !is_refused)
     }
 
     fn consumer_tag(&mut self) -> &'static str {
@@ -284,11 +295,15 @@ impl<'a> Chooser<'a> {
             return None;
         }
         let queue = consumers.values().next().map_or(self.any_queue(), |(queue, _)| queue);
+        let is_quorum = self.quorum_queues.contains_key(queue);
+        if is_quorum && self.holdings.global_limit {
+            return None;
+        }
         let priority = self.one_in(5).then(|| table! { "x-priority" => self.rng.i64(-1..2) });
         call(BasicConsume {
             // RabbitMQ stalls a no-ack consumer at a global limit.
             no_ack: self.one_in(5) && !self.holdings.global_limit,
-            exclusive: self.one_in(12),
+            exclusive: self.one_in(12) && !is_quorum,
             arguments: priority.unwrap_or_default(),
             ..consume(queue, tag)
         })

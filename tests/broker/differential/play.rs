@@ -42,7 +42,9 @@ pub fn play(targets: [&Target; 2], steps: &[Step], pace: Pace) -> Option<Differe
     let mut difference = None;
     for (position, &Step { client, choice, seed }) in steps.iter().enumerate() {
         let rng = Rng::with_seed(seed);
-        let chosen = choice(&mut Chooser { rng, names: &names, holdings: &holdings[client] });
+        let quorum_queues = &sides[0].quorum_queues;
+        let chosen =
+            choice(&mut Chooser { rng, names: &names, holdings: &holdings[client], quorum_queues });
         let Some(operation) = chosen else { continue };
         story.push(format!("client {client} {}", describe::operation(&operation)));
         sides.iter_mut().for_each(|side| side.perform(client, &operation));

@@ -73,8 +73,8 @@ pub struct Side<'a> {
     pub sights: Vec<(usize, Sight)>,
     /// The queues that may exist, each with a client that may look at it.
     queues: BTreeMap<String, usize>,
-    /// RabbitMQ counts whoever holds a message of these as a consumer, by accident.
-    quorum_queues: BTreeSet<String>,
+    /// Each with whether it has a single active consumer.
+    pub quorum_queues: BTreeMap<String, bool>,
 }
 
 impl<'a> Side<'a> {
@@ -144,7 +144,8 @@ impl<'a> Side<'a> {
     fn note_queue_type(&mut self, accepted: &Operation) {
         let Some(Method::QueueDeclare(declare)) = accepted.method() else { return };
         if declare.arguments.get("x-queue-type") == Some(&"quorum".into()) {
-            self.quorum_queues.insert(declare.queue.to_owned());
+            let single = declare.arguments.get("x-single-active-consumer") == Some(&true.into());
+            self.quorum_queues.insert(declare.queue.to_owned(), single);
         } else if !declare.passive {
             self.quorum_queues.remove(declare.queue);
         }
@@ -183,7 +184,8 @@ impl<'a> Side<'a> {
             let probe = &self.clients[index].probe;
             let counts = probe.counts(queue);
             match counts {
-                Ok((ready, _)) if self.quorum_queues.contains(queue) => {
+                // RabbitMQ counts whoever holds a message of these as a consumer, by accident.
+                Ok((ready, _)) if self.quorum_queues.contains_key(queue) => {
                     lines.push(format!("{queue}: {ready} ready"))
                 }
                 Ok((ready, consumers)) => {
