@@ -44,7 +44,7 @@ impl Capped {
         let broker = options.start();
         let (pid, (end, ended)) = (broker.pid(), mpsc::channel());
         let watcher = thread::spawn(move || {
-            let mut peak_bytes = 0;
+            let mut peak_bytes = heap_bytes(pid).unwrap_or(0);
             while ended.recv_timeout(Duration::from_millis(5)) == Err(RecvTimeoutError::Timeout) {
                 peak_bytes = peak_bytes.max(heap_bytes(pid).unwrap_or(0));
             }
