@@ -53,6 +53,11 @@ pub enum ToQueues {
         count: u32,
         outcome: Outcome,
     },
+    /// Requeues tickets in one step, so that they are redelivered in the queue's order.
+    Requeue {
+        queue: QueueId,
+        tickets: Box<[(ConsumerKey, u64, Outcome)]>,
+    },
     /// This much of what was delivered to the consumer has gone to its socket.
     Window {
         queue: QueueId,
@@ -273,6 +278,13 @@ pub enum Outcome {
     Failed,
     /// Requeued by a nack or a recover.
     Returned,
+}
+
+impl Outcome {
+    #[inline(always)]
+    pub fn is_requeue(self) -> bool {
+        matches!(self, Self::Failed | Self::Returned)
+    }
 }
 
 /// Where the confirm of a publish goes.

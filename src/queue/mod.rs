@@ -143,6 +143,13 @@ impl Queues {
                     queue.settle(id(consumer), tickets, outcome, context)
                 });
             }
+            ToQueues::Requeue { queue, tickets } => {
+                self.with_queue(queue, around, |queue, context| {
+                    for (consumer, ticket, outcome) in tickets {
+                        queue.settle(id(consumer), ticket..ticket + 1, outcome, context);
+                    }
+                });
+            }
             ToQueues::Window { queue, consumer, bytes } => {
                 self.with_queue(queue, around, |queue, _| {
                     queue.consumers.widen(id(consumer), bytes)

@@ -113,11 +113,19 @@ impl Scope<'_> {
         }
         self.channel.waiting = None;
         let Transaction { settlements, is_partial, .. } = self.take_transaction()?;
-        let mut shards = ShardSet::default();
+        let (mut shards, mut requeued) = (ShardSet::default(), Vec::new());
         for (_, unacked, outcome) in settlements {
             shards.insert(self.common.consumers[unacked.consumer].queue.shard);
+            if outcome.is_requeue() {
+                requeued.push((unacked, outcome));
+                continue;
+            }
+            if !requeued.is_empty() {
+                self.requeue_together(std::mem::take(&mut requeued));
+            }
             self.tell_queue(unacked, outcome);
         }
+        self.requeue_together(requeued);
         self.pass_allowance_on();
         if is_partial {
             return Err(ReplyCode::PreconditionFailed.because("partial tx completion"));

@@ -184,6 +184,20 @@ fn a_closing_channel_s_waiting_consumer_does_not_become_the_active_one() {
 }
 
 #[test]
+fn messages_requeued_together_are_redelivered_in_the_queue_s_order() {
+    for broker in brokers() {
+        let channel = broker.channel();
+        channel.declare("q");
+        channel.consume("q");
+        channel.fill("q", ["1", "2", "3"]);
+        channel.requeue(channel.deliveries(3)[1].tag);
+        channel.deliveries(1);
+        channel.call(BasicRecover { requeue: true });
+        assert_eq!(bodies(&channel.deliveries(3)), ["1", "2", "3"]);
+    }
+}
+
+#[test]
 fn a_tag_that_is_not_outstanding_closes_the_channel() {
     let unknown = |tag| format!("channel 406 PRECONDITION_FAILED - unknown delivery tag {tag}");
     let ack = |delivery_tag, multiple| BasicAck { delivery_tag, multiple };

@@ -1,4 +1,4 @@
-//! Operations and sights as text, without the order of headers and the time of a death.
+//! Operations and sights as text, without the order of headers and keys, or the time of a death.
 
 use std::sync::LazyLock;
 
@@ -63,7 +63,11 @@ fn properties(encoded: &[u8]) -> String {
 fn comparable(value: Value) -> Value {
     match value {
         Value::Timestamp(_) => Value::Timestamp(0),
-        Value::Array(elements) => Value::Array(elements.into_iter().map(comparable).collect()),
+        Value::Array(mut elements) => {
+            // A key that `BCC` repeats moves in RabbitMQ's `routing-keys`.
+            elements.sort_by(|left, right| left.as_str().cmp(&right.as_str()));
+            Value::Array(elements.into_iter().map(comparable).collect())
+        }
         Value::Table(Table(mut entries)) => {
             entries.sort_by(|(left, _), (right, _)| left.cmp(right));
             let entries = entries.into_iter().map(|(key, value)| (key, comparable(value)));

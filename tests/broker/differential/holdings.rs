@@ -12,6 +12,8 @@ pub struct Holdings {
     pub unsettled: BTreeSet<u64>,
     /// Each consumer's queue and no-ack flag, by tag.
     pub consumers: BTreeMap<String, (String, bool)>,
+    /// Whether the channel has ever had a consumer.
+    pub has_consumed: bool,
     pub global_limit: bool,
     pub transactional: bool,
     /// The tags settled since the last commit or rollback.
@@ -19,6 +21,11 @@ pub struct Holdings {
 }
 
 impl Holdings {
+    pub fn is_empty(&self) -> bool {
+        let has_uncommitted = self.transactional && !self.uncommitted.is_empty();
+        self.consumers.is_empty() && self.unsettled.is_empty() && !has_uncommitted
+    }
+
     /// `None` stands for a close.
     pub fn sent(&mut self, request: Option<&Method>) {
         let Some(request) = request else { return *self = Self::default() };
@@ -33,6 +40,7 @@ impl Holdings {
             Method::BasicRecover(_) => self.unsettled.clear(),
             Method::BasicQos(BasicQos { global, .. }) => self.global_limit = global,
             Method::BasicConsume(BasicConsume { queue, consumer_tag, no_ack, .. }) => {
+                self.has_consumed = true;
                 self.consumers.insert(text(consumer_tag), (queue.to_owned(), no_ack));
             }
             Method::TxSelect(_) => {

@@ -85,9 +85,9 @@ fn random_sequences_play_as_on_rabbitmq() {
         }
     };
 
-    let (seeds, reports) = (Mutex::new(seeds()), Mutex::new(Vec::new()));
+    let (seeds, differing) = (Mutex::new(seeds()), Mutex::new(Vec::new()));
     let next_seed = || {
-        let wanted = reports.lock().unwrap().len() < REPORTED_DIFFERENCES;
+        let wanted = differing.lock().unwrap().len() < REPORTED_DIFFERENCES;
         seeds.lock().unwrap().next().filter(|_| wanted)
     };
     thread::scope(|scope| {
@@ -96,13 +96,13 @@ fn random_sequences_play_as_on_rabbitmq() {
                 while let Some(seed) = next_seed() {
                     let subject = &subjects[seed as usize % subjects.len()];
                     if let Some(difference) = investigate([&reference, subject], seed) {
-                        let report = format!("DIFFERENTIAL_SEEDS={seed}\n{}", difference.report);
-                        reports.lock().unwrap().push(report);
+                        eprintln!("DIFFERENTIAL_SEEDS={seed}\n{}\n", difference.report);
+                        differing.lock().unwrap().push(seed);
                     }
                 }
             });
         }
     });
-    let reports = reports.into_inner().unwrap();
-    assert!(reports.is_empty(), "the brokers differ\n\n{}", reports.join("\n\n"));
+    let differing = differing.into_inner().unwrap();
+    assert!(differing.is_empty(), "the brokers differ on the seeds {differing:?}");
 }

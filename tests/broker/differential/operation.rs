@@ -3,6 +3,7 @@
 //! It keeps clear of the differences in `docs/compatibility.md`, and of races whose outcome no
 //! broker promises:
 //! - A channel consumes from one queue at a time, so that its delivery tags have one order.
+//! - It holds a quorum queue's messages by one consumer or by gets, so that they return in one order.
 //! - Only `q0` dead-letters, and only it feeds `dead`, so that `dead` has one order.
 
 use std::collections::BTreeMap;
@@ -276,12 +277,12 @@ impl<'a> Chooser<'a> {
 
     fn get(&mut self) -> Option<Operation> {
         let queue = if self.one_in(30) { "" } else { self.any_queue() };
+        let may_be = |name: &str| queue.is_empty() || queue == name;
         // RabbitMQ counts gets against a global limit, which is for consumers.
-        let no_ack = self.one_in(4) || self.holdings.global_limit;
-        let is_refused = self
-            .quorum_queues
-            .iter()
-            .any(|(name, &single)| single && (queue.is_empty() || queue == name));
+        let no_ack = self.one_in(4)
+            || self.holdings.global_limit
+            || self.holdings.has_consumed && self.quorum_queues.keys().any(|name| may_be(name));
+        let is_refused = self.quorum_queues.iter().any(|(name, &single)| single && may_be(name));
         call(BasicGet { queue, no_ack, ..Default::default() }).filter(|_| !is_refused)
     }
 
@@ -296,7 +297,7 @@ impl<'a> Chooser<'a> {
         }
         let queue = consumers.values().next().map_or(self.any_queue(), |(queue, _)| queue);
         let is_quorum = self.quorum_queues.contains_key(queue);
-        if is_quorum && self.holdings.global_limit {
+        if is_quorum && (self.holdings.global_limit || !self.holdings.is_empty()) {
             return None;
         }
         let priority = self.one_in(5).then(|| table! { "x-priority" => self.rng.i64(-1..2) });
