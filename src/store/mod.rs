@@ -118,10 +118,11 @@ impl Store {
         }
     }
 
-    /// Drops a lane of a deleted queue. The topology records the deletion, so the log need not.
+    /// Drops a lane of a deleted queue. A crash may yet undo the deletion, and the acks that
+    /// came for the queue meanwhile were ignored, so the log is told too.
     pub fn forget(&mut self, lane: LaneKey) {
+        self.purge(lane, 0..self.catalog.next_sequence);
         self.catalog.forget(lane);
-        self.upkeep.note_activity();
     }
 
     pub fn count_deliveries(&mut self, lane: LaneKey, sequence: u64, deliveries: u32) {
