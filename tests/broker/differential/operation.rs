@@ -143,7 +143,8 @@ impl<'a> Chooser<'a> {
     }
 
     fn queue_declare(&mut self, index: usize) -> QueueDeclare<'a> {
-        let quorum = self.one_in(5);
+        // RabbitMQ carries a delivery count from one quorum queue into the next.
+        let quorum = self.one_in(5) && index != 3;
         let mut arguments = arguments::queue(&mut self.rng, quorum);
         if index == 0 && !self.one_in(4) {
             arguments.set("x-dead-letter-exchange", "");
