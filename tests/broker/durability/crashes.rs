@@ -140,8 +140,11 @@ fn survive(broker: &mut Broker, crashes: usize, crash: impl Fn(&mut Broker)) {
             let (churner, newest) = (broker.channel(), &mut newest);
             scope.spawn(move || churn(&churner, newest));
             let confirms = random.usize(1..3000);
-            wait_until("confirms", || progress.load(Relaxed) >= confirms);
+            let reach = move |count| wait_until("a confirm", || progress.load(Relaxed) >= count);
+            let load = scope.spawn(move || (1..=confirms).for_each(reach)).join();
+            // Whatever became of that, since nothing else ends the clients.
             crash(broker);
+            load.unwrap();
         });
         broker.start_again(random.choice([1, 4, 4, broker.options.shards]).unwrap());
         assert!(!broker.log().contains("ERROR"), "a crash passed for corruption");

@@ -118,30 +118,31 @@ fn very_many_connections_with_heartbeats_and_a_consumer_each_are_served() {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
     let mut login = Login::default();
-    login.tune.heartbeat = 30;
+    login.tune.heartbeat = 20;
     for options in Options::each() {
         let broker = Capped::start(options, 512 * MIB);
         let address = broker.address("amqp");
-        let subscribe = |_| {
+        let subscribe = || {
             let channel = Connection::open(address, &login).unwrap().channel();
             channel.call(QueueDeclare { exclusive: true, ..Default::default() });
             channel.bind("", "amq.fanout", "");
             channel.consume("");
             channel
         };
-        let clients: Vec<_> =
-            (0..count_from_environment("CONNECTIONS", 15_000)).map(subscribe).collect();
-        for body in ["before", "after"] {
-            broker.channel().publish_confirmed([Message::new("amq.fanout", "", body)]);
-            for client in &clients {
-                let delivery = client.delivery();
-                assert_eq!(delivery.text(), body);
-                client.ack(delivery.tag);
-            }
-            for client in clients.iter().filter(|_| body == "before") {
-                assert_eq!(client.connection.read_frame().unwrap().0, FrameKind::Heartbeat);
-                client.connection.send_bytes(&warrenmq::wire::HEARTBEAT);
+        let beat = |client: &Channel| client.connection.send_bytes(&warrenmq::wire::HEARTBEAT);
+        let (mut clients, mut beaten_at) = (Vec::new(), Instant::now());
+        for _ in 0..count_from_environment("CONNECTIONS", 15_000) {
+            clients.push(subscribe());
+            if beaten_at.elapsed() > Duration::from_secs(5) {
+                beaten_at = Instant::now();
+                clients.iter().for_each(beat);
             }
         }
+        for client in &clients {
+            assert_eq!(client.connection.read_frame().unwrap().0, FrameKind::Heartbeat);
+            beat(client);
+        }
+        broker.channel().publish_confirmed([Message::new("amq.fanout", "", "to all")]);
+        clients.iter().for_each(|client| assert_eq!(client.delivery().text(), "to all"));
     }
 }
