@@ -1,15 +1,15 @@
 //! Identifiers, time, limits and the small collections that every other module uses.
 
-mod append;
 mod columns;
+mod copy;
 mod ids;
 pub mod limits;
 mod range_set;
 mod sequence_map;
 mod time;
 
-pub use append::append;
 pub use columns::align;
+pub use copy::{append, concatenate};
 pub use ids::{ConnectionId, ConnectionKey, QueueAddress, QueueId, ShardId, ShardSet};
 pub use range_set::RangeSet;
 pub use sequence_map::SequenceMap;

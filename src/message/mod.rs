@@ -13,7 +13,7 @@ use std::time::Duration;
 use bytes::Bytes;
 pub use parcels::{Parcel, Parcels};
 
-use crate::base::Time;
+use crate::base::{Time, concatenate};
 use crate::wire::{Properties, RawTable};
 
 /// From this size on, a message is shared between shards and sockets rather than copied.
@@ -108,17 +108,13 @@ impl Envelope<'_> {
             packed.extend_from_slice(body);
             return Message::from_packed(packed);
         }
-        let mut packed: Rc<[u8]> = std::iter::repeat_n(0, size).collect();
-        let mut rest = Rc::get_mut(&mut packed).expect("not shared yet");
-        let mut put = |part: &[u8]| {
-            rest.split_off_mut(..part.len()).expect("sized to fit").copy_from_slice(part);
-        };
-        put(&self.fixed());
-        put(self.exchange);
-        put(self.routing_key);
-        put(self.properties);
-        put(body);
-        Message::Small(packed)
+        Message::Small(concatenate([
+            &self.fixed(),
+            self.exchange,
+            self.routing_key,
+            self.properties,
+            body,
+        ]))
     }
 
     /// The packed message up to its body, with room for that.

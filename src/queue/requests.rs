@@ -109,6 +109,8 @@ impl Queue {
             };
             context.reply(asker, reply);
         }
+        // Most queues are asked once, and would keep the room for good.
+        self.waiting.shrink_to_fit();
     }
 
     fn subscribe(&mut self, id: ConsumerId, subscription: Subscription) -> Reply {
