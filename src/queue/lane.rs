@@ -300,6 +300,7 @@ impl Lane {
         let entries: Vec<_> =
             batch.order.iter().filter_map(|sequence| batch.entries.remove(sequence)).collect();
         entries.iter().for_each(|entry| self.uncount(entry.body_bytes()));
+        self.recount_once_loaded();
         entries
     }
 

@@ -25,6 +25,8 @@ use harness::Sabotage;
 use run::{Coverage, Run};
 
 const QUICK_SEEDS: Range<u64> = 0..100;
+/// Those that came to a rare case in a long run.
+const RARE_SEEDS: [u64; 1] = [7402];
 #[rustfmt::skip]
 const COVERED: [&str; 27] = [
     "segments", "reused segments", "spill segments", "segment reads", "compactions", "links",
@@ -56,7 +58,8 @@ fn play(seed: u64, sabotage: Sabotage) -> Result<Coverage, String> {
 #[test]
 fn every_invariant_holds() {
     let (mut total, mut failures) = (Coverage::default(), Vec::new());
-    for seed in chosen_seeds().unwrap_or(QUICK_SEEDS) {
+    let rare = RARE_SEEDS.into_iter().filter(|_| chosen_seeds().is_none());
+    for seed in chosen_seeds().unwrap_or(QUICK_SEEDS).chain(rare) {
         match play(seed, HONEST) {
             Ok(coverage) => coverage.0.iter().for_each(|(what, times)| total.add(what, *times)),
             Err(error) => {
