@@ -45,6 +45,9 @@ impl Queue {
             let entry = self.contents.pop(source);
             self.deliver(consumer, entry, 0, context);
         }
+        if self.has_rules && self.settings.quorum && self.exceeds_limits(0, 0) {
+            self.apply_rules(&mut drops, context);
+        }
         if self.has_rules || self.consumers.held_back {
             self.set_timer(context);
         }
@@ -109,7 +112,12 @@ impl Queue {
         if self.contents.held.is_some() {
             self.take_due(HELD_LANE, drops, context);
         }
-        while self.settings.overflow == Overflow::DropHead && self.exceeds_limits(0, 0) {
+        // A quorum queue lets waiting consumers take what they can before it drops anything.
+        let is_spared = self.settings.quorum && self.consumers.may_have_room();
+        while self.settings.overflow == Overflow::DropHead
+            && !is_spared
+            && self.exceeds_limits(0, 0)
+        {
             let Head::Ready(source) = self.head(drops, context) else {
                 return self.contents.ready() == 0;
             };

@@ -123,9 +123,18 @@ pub(super) fn check_queue_arguments(queue: Located, arguments: &Table) -> Result
 
 pub(super) fn check_same_queue_arguments(queue: Located, new: &Table, old: &Table) -> Result<()> {
     let compared = QUEUE_ARGUMENTS.iter().filter(|(key, scope, _)| scope.admits(key, old));
-    check_same_arguments(queue, compared.map(|(key, ..)| *key), new, old)?;
+    // Of several that differ, this order names the same one as RabbitMQ.
+    let is_quorum = QueueType::of(old) == QueueType::Quorum;
+    let follows_type =
+        |key: &&str| is_quorum && matches!(*key, "x-delivery-limit" | "x-message-ttl");
+    let (mut after, mut before): (Vec<_>, Vec<_>) =
+        compared.map(|(key, ..)| *key).partition(follows_type);
+    before.sort_by_key(|key| is_quorum && !key.starts_with("x-dead-letter-"));
+    after.sort_unstable();
+    check_same_arguments(queue, before, new, old)?;
     let type_name = |arguments| QueueType::of(arguments).as_str();
-    queue.check_same(QueueType::ARGUMENT, type_name(new), type_name(old))
+    queue.check_same(QueueType::ARGUMENT, type_name(new), type_name(old))?;
+    check_same_arguments(queue, after, new, old)
 }
 
 pub(super) fn check_exchange_arguments(kind: ExchangeKind, arguments: &Table) -> Result<()> {

@@ -150,3 +150,15 @@ fn the_delivery_count_outlives_restarts() {
         assert_eq!((delivery.text(), delivery_count(&delivery)), ("m".into(), Some(4.into())));
     }
 }
+
+#[test]
+fn a_waiting_consumer_gets_a_requeued_message_before_the_limit_drops_it() {
+    for broker in brokers() {
+        let channel = broker.channel();
+        channel.declare_with("q", quorum(table! { "x-max-length-bytes" => 1 }));
+        channel.consume("q");
+        channel.publish(Message::to("q", "too long"));
+        channel.requeue(channel.delivery().tag);
+        assert!(channel.delivery().redelivered);
+    }
+}

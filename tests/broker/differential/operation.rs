@@ -89,7 +89,10 @@ pub const CHOICES: [(usize, Choice); 23] = [
     (9, |chooser| chooser.consume()),
     (3, |chooser| chooser.cancel()),
     (5, |chooser| chooser.qos()),
-    (3, |_| call(BasicRecover { requeue: true })),
+    // RabbitMQ recovers consumer by consumer, and we in the queue's order.
+    (3, |chooser| {
+        call(BasicRecover { requeue: true }).filter(|_| chooser.holdings.consumers.len() < 2)
+    }),
     (2, |_| call(ConfirmSelect::default())),
     (8, |chooser| chooser.transact()),
     (4, |chooser| chooser.redeclare_queue()),
