@@ -1,4 +1,4 @@
-//! A queue does what its state calls for: expires, trims, answers and delivers, in that order.
+//! A queue does what its state calls for: trims, expires, answers and delivers, in that order.
 
 use std::time::Duration;
 
@@ -58,21 +58,30 @@ impl Queue {
         self.contents.peek(source).expect("the head is ready")
     }
 
-    /// Finds the next message that has not expired.
+    /// Finds the next message, expired or not.
     #[inline]
-    pub fn head(&mut self, drops: &mut u32, context: &mut Context) -> Head {
-        loop {
-            let Some(source) = self.contents.next_source(self.settings.quorum) else {
-                return Head::Empty;
-            };
+    fn oldest(&mut self, context: &mut Context) -> Head {
+        while let Some(source) = self.contents.next_source(self.settings.quorum) {
             if let Source::Lane(lane) = source
                 && let Some(loaded) = self.contents.lanes[lane].read_ahead(context)
             {
                 self.handle_loaded(loaded, context);
                 continue;
             }
-            let Some(entry) = self.contents.peek(source) else { return Head::Later };
-            if !self.has_rules || entry.expires_at(&self.settings) > context.now {
+            return self.contents.peek(source).map_or(Head::Later, |_| Head::Ready(source));
+        }
+        Head::Empty
+    }
+
+    /// Finds the next message that has not expired.
+    #[inline]
+    pub fn head(&mut self, drops: &mut u32, context: &mut Context) -> Head {
+        loop {
+            let source = match self.oldest(context) {
+                Head::Ready(source) if self.has_rules => source,
+                head => return head,
+            };
+            if self.peeked(source).expires_at(&self.settings) > context.now {
                 return Head::Ready(source);
             }
             if !self.may_drop(drops, context) {
@@ -97,7 +106,10 @@ impl Queue {
 
     /// Returns whether all that should be gone is.
     fn apply_rules(&mut self, drops: &mut u32, context: &mut Context) -> bool {
-        let mut is_settled = true;
+        if self.contents.held.is_some() {
+            self.take_due(HELD_LANE, drops, context);
+        }
+        let mut is_settled = self.trim(drops, context);
         while self.contents.returned.next_deadline() <= context.now {
             if !self.may_drop(drops, context) {
                 return false;
@@ -109,16 +121,18 @@ impl Queue {
             is_settled &=
                 self.expire_head(lane, drops, context) & self.take_due(lane as u16, drops, context);
         }
-        if self.contents.held.is_some() {
-            self.take_due(HELD_LANE, drops, context);
-        }
+        is_settled
+    }
+
+    /// Drops the head down to the limits. As in RabbitMQ, that comes before its expiry.
+    fn trim(&mut self, drops: &mut u32, context: &mut Context) -> bool {
         // A quorum queue lets waiting consumers take what they can before it drops anything.
         let is_spared = self.settings.quorum && self.consumers.may_have_room();
         while self.settings.overflow == Overflow::DropHead
             && !is_spared
             && self.exceeds_limits(0, 0)
         {
-            let Head::Ready(source) = self.head(drops, context) else {
+            let Head::Ready(source) = self.oldest(context) else {
                 return self.contents.ready() == 0;
             };
             if self.exceeds_limits(0, 0) {
@@ -129,7 +143,7 @@ impl Queue {
                 self.discard(entry, Reason::MaxLength, context);
             }
         }
-        is_settled
+        true
     }
 
     /// The queue's own time to live runs out in order, so the head tells when.

@@ -14,6 +14,17 @@ fn drop_head_dead_letters_the_oldest() {
 }
 
 #[test]
+fn a_message_that_is_both_expired_and_over_the_limit_dies_of_the_limit() {
+    for broker in brokers() {
+        let channel = broker.channel();
+        channel.declare_dead_lettering("q", table! { "x-max-length" => 0, "x-message-ttl" => 0 });
+        channel.publish(Message::to("q", "queue's"));
+        channel.publish(Message::to("q", "own").expiration("0"));
+        assert_eq!(channel.dead_letters(2), ["queue's maxlen", "own maxlen"]);
+    }
+}
+
+#[test]
 fn only_bodies_count_as_bytes() {
     for broker in brokers() {
         let channel = broker.channel();
