@@ -199,6 +199,25 @@ fn purge_and_delete_dead_letter_nothing() {
 }
 
 #[test]
+fn an_auto_delete_queue_dead_letters_nothing_when_it_goes() {
+    for broker in brokers() {
+        let (channel, consumer) = (broker.channel(), broker.channel());
+        let mut arguments = dead_letter_to("dead");
+        arguments.set("x-max-length", 0);
+        channel.declare("dead");
+        consumer.call(QueueDeclare { auto_delete: true, ..durable_queue("q", arguments.clone()) });
+        consumer.consume("q");
+        consumer.fill("q", ["would overflow if it came back"]);
+        consumer.delivery();
+        consumer.close();
+
+        channel.declare_with("q", arguments);
+        channel.fill("q", ["last"]);
+        assert_eq!(channel.dead_letters(1), ["last maxlen"]);
+    }
+}
+
+#[test]
 fn a_crash_while_dead_lettering_loses_nothing() {
     let numbers: BTreeSet<_> = (0..500).map(|number| number.to_string()).collect();
     for mut broker in brokers() {

@@ -4,6 +4,8 @@ use warrenmq::wire::method::*;
 
 use crate::support::*;
 
+const UNKNOWN_TYPE: &str = "channel 406 PRECONDITION_FAILED - unknown exchange type 'x-unheard-of'";
+
 fn passive(name: &str) -> ExchangeDeclare<'_> {
     ExchangeDeclare { passive: true, ..exchange(name, "direct") }
 }
@@ -112,10 +114,40 @@ fn a_redeclare_must_be_equivalent() {
 #[test]
 fn an_unknown_type_closes_only_the_channel() {
     for broker in brokers() {
-        assert_eq!(
-            broker.channel().refusal(exchange("x", "x-unheard-of")),
-            "channel 406 PRECONDITION_FAILED - unknown exchange type 'x-unheard-of'"
-        );
+        assert_eq!(broker.channel().refusal(exchange("x", "x-unheard-of")), UNKNOWN_TYPE);
+    }
+}
+
+#[test]
+fn an_unknown_type_is_noticed_before_the_name_of_the_default_exchange() {
+    for broker in brokers() {
+        assert_eq!(broker.channel().refusal(exchange("", "x-unheard-of")), UNKNOWN_TYPE);
+    }
+}
+
+#[test]
+fn a_missing_exchange_is_noticed_before_a_locked_queue() {
+    for broker in brokers() {
+        let (owner, stranger) = (broker.channel(), broker.channel());
+        owner.call(QueueDeclare { exclusive: true, ..durable_queue("q", table! {}) });
+        let bind = |exchange| QueueBind { queue: "q", exchange, ..Default::default() };
+        assert_eq!(stranger.refusal(bind("missing")).code, 404);
+        assert_eq!(stranger.refusal(bind("amq.direct")).code, 405);
+    }
+}
+
+#[test]
+fn unbinding_what_is_not_bound_succeeds_even_on_a_locked_queue() {
+    for broker in brokers() {
+        let (owner, stranger) = (broker.channel(), broker.channel());
+        owner.call(QueueDeclare { exclusive: true, ..durable_queue("q", table! {}) });
+        owner.bind("q", "amq.fanout", "");
+        let unbind = |queue, exchange| QueueUnbind { queue, exchange, ..Default::default() };
+        for (queue, exchange) in [("q", "amq.direct"), ("q", "missing"), ("missing", "amq.fanout")]
+        {
+            stranger.call(unbind(queue, exchange));
+        }
+        assert_eq!(stranger.refusal(unbind("q", "amq.fanout")).code, 405);
     }
 }
 
