@@ -4,6 +4,7 @@
 //! They publish as a channel in confirm mode does, under credit, and act on the confirms in order.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use super::Queues;
 use super::answers::Sender;
@@ -14,7 +15,7 @@ use super::services::Context;
 use super::state::Queue;
 use crate::base::{QueueAddress, QueueId};
 use crate::mail::{Creditor, Publisher, Receipt, Surroundings};
-use crate::message::{Envelope, Message};
+use crate::message::{Envelope, Message, MessageView};
 use crate::store::Log;
 use crate::topology::{Publication, Router, deduplication_key, delay_of};
 use crate::wire::{Properties, RawTable, Value};
@@ -197,27 +198,31 @@ impl Queue {
         let view = message.view();
         let afterwards = match self.fingerprint(view) {
             Some(fingerprint) if !self.fingerprints.insert(fingerprint) => return,
-            Some(_) => {
-                let own_ttl =
-                    view.headers().get("x-cache-ttl").and_then(|ttl| Value::from(ttl).as_integer());
-                let expiration = own_ttl.filter(|ttl| *ttl >= 0).map(|ttl| ttl.to_string());
-                let properties = Properties {
-                    expiration: expiration.as_deref().map(str::as_bytes),
-                    ..Default::default()
-                };
-                let header = [(
-                    "x-deduplication-header",
-                    deduplication_key(view.headers()).map(Value::from),
-                )];
-                let envelope = Envelope { exchange: b"", routing_key: b"", ..view.envelope() };
-                Afterwards::Remember {
-                    queue: self.id,
-                    key: rewrite(envelope, properties, &header, b""),
-                }
-            }
+            Some(_) => Afterwards::Remember { queue: self.id, key: self.cache_entry(view) },
             None => Afterwards::Nothing,
         };
         self.release(message, &[], afterwards, context);
+    }
+
+    /// A message's own `x-cache-ttl` replaces the exchange's. A queue's time to live would cap it,
+    /// so a key that lives longer is dated ahead, and every key carries its own expiration.
+    fn cache_entry(&self, message: MessageView) -> Message {
+        let own =
+            message.headers().get("x-cache-ttl").and_then(|ttl| Value::from(ttl).as_integer());
+        let own = own.and_then(|ttl| ttl.try_into().ok()).map(Duration::from_millis);
+        let usual = self.settings.message_ttl;
+        let expiration = own.into_iter().chain(usual).min().map(|ttl| ttl.as_millis().to_string());
+        let ahead = own.zip(usual).map_or(Duration::ZERO, |(own, usual)| own.saturating_sub(usual));
+        let published_at = message.published_at() + ahead;
+        rewrite(
+            Envelope { exchange: b"", routing_key: b"", published_at, ..message.envelope() },
+            Properties {
+                expiration: expiration.as_deref().map(str::as_bytes),
+                ..Default::default()
+            },
+            &[("x-deduplication-header", deduplication_key(message.headers()).map(Value::from))],
+            b"",
+        )
     }
 
     fn remember(&mut self, key: Message, context: &mut Context) {
