@@ -2,13 +2,10 @@
 
 use std::sync::Arc;
 
-use super::change::{Edit, QueueRecord, VhostEdit};
-use super::{
-    Change, Event, ExchangeDefinition, Policy, QueueDefinition, QueueRole, QueueSettings, Topology,
-    Vhost, VhostId,
-};
-use crate::base::{QueueAddress, QueueId, ShardId};
-use crate::wire::Table;
+use super::change::{Edit, VhostEdit};
+use super::define::{define_hidden_queue, define_queue, redefine_queues};
+use super::{Change, Event, QueueDefinition, QueueRole, Topology, Vhost, VhostId};
+use crate::base::QueueId;
 
 impl Topology {
     /// Changes must come in the order that [`Self::execute`] made them in: all of them, or all the
@@ -83,7 +80,8 @@ impl Topology {
             VhostEdit::SetPolicy { kind, name, policy, changed_queues } => {
                 let versions = [vhost.policies.set(*kind, name, policy.clone()), policy.clone()];
                 vhost.refresh_alternates();
-                for queue in changed_queues.get_or_init(|| redefine_queues(vhost, &versions)) {
+                let redefine = || redefine_queues(vhost, &self.queues, &versions);
+                for queue in changed_queues.get_or_init(redefine) {
                     self.put_queue(id, queue, events);
                 }
             }
@@ -114,63 +112,10 @@ impl Topology {
         let vhost = vhost.expect("the vhost exists");
         self.exchange_count -= vhost.declared_exchange_count();
         self.binding_count -= vhost.binding_count();
-        let hidden = vhost.exchanges().filter_map(|exchange| exchange.hidden_queue_id);
+        let hidden = vhost.hidden_queue_ids();
         let mut ids: Vec<_> = vhost.queues().map(|queue| queue.address.id).chain(hidden).collect();
         ids.sort_unstable();
         ids.into_iter().for_each(|id| self.unregister_queue(id, events));
         events.push(Event::VhostRemoved(name.clone()));
     }
-}
-
-fn define_queue(record: &QueueRecord, vhost: &Vhost, shards: usize) -> Arc<QueueDefinition> {
-    let QueueRecord { id, name, durable, auto_delete, arguments, owner } = record;
-    Arc::new(QueueDefinition {
-        address: QueueAddress { shard: ShardId::owning(&vhost.name, name, shards), id: *id },
-        vhost: vhost.name.clone(),
-        name: name.clone(),
-        durable: *durable,
-        auto_delete: *auto_delete,
-        owner: *owner,
-        arguments: arguments.clone(),
-        role: QueueRole::Plain,
-        settings: QueueSettings::resolve(arguments, vhost.policies.for_queue(name, arguments)),
-    })
-}
-
-fn define_hidden_queue(
-    id: QueueId,
-    exchange: &ExchangeDefinition,
-    vhost: &Vhost,
-    shards: usize,
-) -> Arc<QueueDefinition> {
-    let role = exchange.kind.hidden_queue_role().expect("only such an exchange has the id");
-    Arc::new(QueueDefinition {
-        address: QueueAddress { shard: ShardId::owning(&vhost.name, &exchange.name, shards), id },
-        vhost: vhost.name.clone(),
-        name: exchange.name.clone(),
-        durable: exchange.durable,
-        auto_delete: false,
-        owner: None,
-        arguments: Table::default(),
-        role,
-        settings: Arc::new(match role {
-            QueueRole::Deduplicating => QueueSettings::of_cache(&exchange.arguments),
-            QueueRole::Delayed | QueueRole::Plain => QueueSettings::default(),
-        }),
-    })
-}
-
-/// The queues whose settings differ now that a policy went from one version to the other.
-fn redefine_queues(vhost: &Vhost, versions: &[Option<Arc<Policy>>]) -> Vec<Arc<QueueDefinition>> {
-    let is_concerned = |queue: &&Arc<QueueDefinition>| {
-        versions.iter().flatten().any(|policy| policy.pattern.is_match(queue.name.as_bytes()))
-    };
-    let redefine = |queue: &Arc<QueueDefinition>| {
-        let settings = QueueSettings::resolve(&queue.arguments, vhost.queue_policies(queue));
-        (settings != queue.settings)
-            .then(|| Arc::new(QueueDefinition { settings, ..QueueDefinition::clone(queue) }))
-    };
-    let mut queues: Vec<_> = vhost.queues().filter(is_concerned).filter_map(redefine).collect();
-    queues.sort_unstable_by_key(|queue| queue.address);
-    queues
 }

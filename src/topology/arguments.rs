@@ -3,13 +3,16 @@
 //! Arguments not named here are kept and ignored. Texts and the order of checks are RabbitMQ's.
 
 use super::resource::{check_length, precondition_failed};
-use super::settings::{Retry, RetryType, number};
-use super::{ExchangeKind, Located, Overflow, QueueType};
+use super::settings::{asks_for_retries, is_multiplier, number, truth};
+use super::{ExchangeKind, Located, Overflow, QueueType, RetryType};
 use crate::routing::Matcher;
 use crate::wire::{AmqpError, Result, Table, Value};
 
 /// Ten years.
 const LONGEST_MILLISECONDS: i64 = 315_360_000_000;
+
+/// A redeclare need not repeat it: RabbitMQ does not compare a plugin's arguments.
+const DEDUPLICATION: &str = "x-message-deduplication";
 
 pub(super) const LEADER_LOCATORS: &[&str] =
     &["client-local", "balanced", "random", "least-leaders"];
@@ -69,9 +72,9 @@ const QUEUE_ARGUMENTS: &[(&str, Scope, Check)] = &[
     ("x-delayed-retry-min", Scope::Any, duration),
     ("x-delayed-retry-max", Scope::Any, duration),
     ("x-delayed-retry-multiplier", Scope::Any, |value| {
-        (!Retry::is_multiplier(value)).then(|| "\"expected a number that is at least 1\"".into())
+        (!is_multiplier(value)).then(|| "\"expected a number that is at least 1\"".into())
     }),
-    ("x-message-deduplication", Scope::Any, boolean),
+    (DEDUPLICATION, Scope::Any, |value| truth(value).is_none().then(|| unacceptable_type(value))),
 ];
 
 impl Scope {
@@ -83,7 +86,7 @@ impl Scope {
             Self::Classic => queue_type == QueueType::Classic,
             Self::Quorum => {
                 queue_type == QueueType::Quorum
-                    || key == "x-delivery-limit" && Retry::is_in(arguments)
+                    || key == "x-delivery-limit" && asks_for_retries(arguments)
             }
             Self::Stream => false,
         }
@@ -122,7 +125,9 @@ pub(super) fn check_queue_arguments(queue: Located, arguments: &Table) -> Result
 }
 
 pub(super) fn check_same_queue_arguments(queue: Located, new: &Table, old: &Table) -> Result<()> {
-    let compared = QUEUE_ARGUMENTS.iter().filter(|(key, scope, _)| scope.admits(key, old));
+    let compared = QUEUE_ARGUMENTS
+        .iter()
+        .filter(|(key, scope, _)| *key != DEDUPLICATION && scope.admits(key, old));
     // Of several that differ, this order names the same one as RabbitMQ.
     let is_quorum = QueueType::of(old) == QueueType::Quorum;
     let follows_type =

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::arguments::{DEAD_LETTER_STRATEGIES, LEADER_LOCATORS, QUEUE_MODES};
 use super::resource::{check_length, check_name, precondition_failed};
-use super::{Overflow, QueueType, Retry, RetryType};
+use super::settings::{asks_for_retries, is_multiplier};
+use super::{Overflow, QueueType, RetryType};
 use crate::auth::Pattern;
 use crate::wire::{Result, Table, Value};
 
@@ -91,12 +92,20 @@ const REGULAR_SETTINGS: &[Setting] = &[
     ("delayed-retry-type", "retry type", |value| value.as_str().is_some_and(RetryType::is_setting)),
     ("delayed-retry-min", "retry delay", at_least::<0>),
     ("delayed-retry-max", "retry delay", at_least::<0>),
-    ("delayed-retry-multiplier", "retry multiplier", Retry::is_multiplier),
-    ("message-deduplication", "deduplication flag", |value| matches!(value, Value::Bool(_))),
+    ("delayed-retry-multiplier", "retry multiplier", is_multiplier),
+    ("message-deduplication", "deduplication flag", is_boolean),
+    ("x-message-deduplication", "deduplication flag", is_boolean),
+    ("x-cache-size", "cache size", at_least::<1>),
+    ("x-cache-ttl", "cache TTL", at_least::<1>),
+    ("x-cache-persistence", "cache persistence", |value| is_in(value, &["disk", "memory"])),
 ];
 
 fn at_least<const LEAST: i64>(value: &Value) -> bool {
     value.as_integer().is_some_and(|number| number >= LEAST)
+}
+
+fn is_boolean(value: &Value) -> bool {
+    matches!(value, Value::Bool(_))
 }
 
 fn is_name(value: &Value) -> bool {
@@ -155,7 +164,7 @@ impl Policy {
             ApplyTo::Exchanges | ApplyTo::Streams => false,
         };
         let retries =
-            || self.definition.get("delayed-retry-min").is_some() || Retry::is_in(arguments);
+            || self.definition.get("delayed-retry-min").is_some() || asks_for_retries(arguments);
         is_addressed
             && self.definition.0.iter().all(|(key, _)| match key.as_str() {
                 "delivery-limit" => is_quorum || retries(),

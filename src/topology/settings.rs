@@ -5,7 +5,7 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use super::{PoliciesInEffect, QueueType};
+use super::{PoliciesInEffect, Policy, QueueType, Retry, RetryType};
 use crate::wire::{Table, Value};
 
 const QUORUM_DELIVERY_LIMIT: u32 = 20;
@@ -52,68 +52,6 @@ impl Overflow {
     }
 }
 
-/// How long a requeued message waits before it is delivered again.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Retry {
-    pub applies_to: RetryType,
-    pub min: Duration,
-    pub max: Duration,
-    /// Without one, the delay grows linearly.
-    pub multiplier: Option<f64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RetryType {
-    All,
-    /// Messages that come back by `basic.reject`, or because their channel closed.
-    Failed,
-    /// Messages that come back by `basic.nack`.
-    Returned,
-}
-
-impl RetryType {
-    fn from_name(name: &str) -> Option<Self> {
-        match name {
-            "all" => Some(Self::All),
-            "failed" => Some(Self::Failed),
-            "returned" => Some(Self::Returned),
-            _ => None,
-        }
-    }
-
-    pub(super) fn is_setting(name: &str) -> bool {
-        name == "disabled" || Self::from_name(name).is_some()
-    }
-}
-
-impl Retry {
-    /// The wait after a message's `delivery_count`th delivery, counted from 1.
-    pub fn delay(&self, delivery_count: u32) -> Duration {
-        let count = delivery_count.max(1);
-        let delay = match self.multiplier {
-            None => self.min.checked_mul(count),
-            Some(multiplier) => {
-                let seconds = self.min.as_secs_f64() * multiplier.powf((count - 1).into());
-                Duration::try_from_secs_f64(seconds).ok()
-            }
-        };
-        delay.map_or(self.max, |delay| delay.min(self.max))
-    }
-
-    /// Whether a message waits that failed, or else was merely returned: see [`RetryType`].
-    pub fn applies(&self, failed: bool) -> bool {
-        self.applies_to != if failed { RetryType::Returned } else { RetryType::Failed }
-    }
-
-    pub(super) fn is_multiplier(value: &Value) -> bool {
-        fraction(value).is_some_and(|multiplier| multiplier >= 1.0)
-    }
-
-    pub(super) fn is_in(arguments: &Table) -> bool {
-        Sources { arguments, policies: PoliciesInEffect::default() }.retry().is_some()
-    }
-}
-
 impl QueueSettings {
     pub(super) fn resolve(arguments: &Table, policies: PoliciesInEffect) -> Arc<Self> {
         let sources = Sources { arguments, policies };
@@ -142,19 +80,23 @@ impl QueueSettings {
         if settings == **DEFAULT_SETTINGS { DEFAULT_SETTINGS.clone() } else { Arc::new(settings) }
     }
 
-    /// For the hidden queue of a deduplication exchange.
-    pub(super) fn of_cache(exchange_arguments: &Table) -> Self {
-        let argument = |key| exchange_arguments.get(key).and_then(number);
+    /// For the hidden queue of a deduplication exchange. As in the plugin, its policy beats its
+    /// arguments.
+    pub(super) fn of_cache(arguments: &Table, policy: Option<&Arc<Policy>>) -> Self {
+        let setting = |key| {
+            let from_policy = policy.and_then(|policy| policy.definition.get(key));
+            from_policy.or_else(|| arguments.get(key)).and_then(number)
+        };
         Self {
-            max_length: argument("x-cache-size"),
-            message_ttl: argument("x-cache-ttl").map(Duration::from_millis),
+            max_length: setting("x-cache-size"),
+            message_ttl: setting("x-cache-ttl").map(Duration::from_millis),
             deduplication: true,
             ..Self::default()
         }
     }
 }
 
-/// A policy's keys are the arguments' without `x-`.
+/// A policy's keys are the arguments' without `x-`, which only the deduplication plugin keeps.
 struct Sources<'a> {
     arguments: &'a Table,
     policies: PoliciesInEffect<'a>,
@@ -163,7 +105,10 @@ struct Sources<'a> {
 impl<'a> Sources<'a> {
     /// The strongest first.
     fn values(&self, key: &'a str) -> impl Iterator<Item = &'a Value> {
-        self.arguments.get(key).into_iter().chain(self.policies.values(&key["x-".len()..]))
+        let policies = self.policies;
+        let from_policies =
+            [&key["x-".len()..], key].into_iter().flat_map(move |key| policies.values(key));
+        self.arguments.get(key).into_iter().chain(from_policies)
     }
 
     fn text(&self, key: &'a str) -> Option<&'a str> {
@@ -171,7 +116,7 @@ impl<'a> Sources<'a> {
     }
 
     fn flag(&self, key: &'a str) -> bool {
-        self.values(key).next() == Some(&Value::Bool(true))
+        self.values(key).next().and_then(truth) == Some(true)
     }
 
     fn lowest(&self, key: &'a str) -> Option<u64> {
@@ -198,6 +143,23 @@ impl<'a> Sources<'a> {
             applies_to: RetryType::from_name(self.text("x-delayed-retry-type").unwrap_or("all"))?,
             multiplier: self.values("x-delayed-retry-multiplier").find_map(fraction),
         })
+    }
+}
+
+/// Whether these arguments alone make a queue retry.
+pub(super) fn asks_for_retries(arguments: &Table) -> bool {
+    Sources { arguments, policies: PoliciesInEffect::default() }.retry().is_some()
+}
+
+pub(super) fn is_multiplier(value: &Value) -> bool {
+    fraction(value).is_some_and(|multiplier| multiplier >= 1.0)
+}
+
+/// A boolean, or its name, which the deduplication plugin also takes.
+pub(super) fn truth(value: &Value) -> Option<bool> {
+    match value {
+        Value::Bool(flag) => Some(*flag),
+        _ => value.as_str()?.to_ascii_lowercase().parse().ok(),
     }
 }
 

@@ -19,7 +19,7 @@ use super::{
     Binding, Exchange, ExchangeDefinition, Located, PoliciesInEffect, Policy, PolicyKind,
     QueueDefinition, QueueType, Resource,
 };
-use crate::base::{Map, QueueAddress};
+use crate::base::{Map, QueueAddress, QueueId};
 use crate::routing::{Bag, Matcher, Target};
 use crate::wire::Table;
 
@@ -125,6 +125,10 @@ impl Vhost {
     #[inline]
     pub(super) fn exchange_by_number(&self, number: u32) -> &Exchange {
         &self.exchanges[number as usize]
+    }
+
+    pub(super) fn hidden_queue_ids(&self) -> impl Iterator<Item = QueueId> {
+        self.exchanges().filter_map(|exchange| exchange.hidden_queue_id)
     }
 
     pub(super) fn declared_exchange_count(&self) -> usize {

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use serde_json::json;
 use warrenmq::wire::Table;
 use warrenmq::wire::method::*;
 
@@ -100,6 +101,65 @@ fn an_exchange_forgets_after_its_cache_ttl() {
             channel.ready("q") >= 2
         });
         assert_waited(started, 150);
+    }
+}
+
+#[test]
+fn a_message_can_ask_to_be_remembered_for_longer_than_the_cache_ttl() {
+    for broker in brokers() {
+        let arguments = table! { "x-cache-size" => 100, "x-cache-ttl" => 20 };
+        let channel = deduplicating_exchange(&broker, arguments);
+        let lasting = Message::new("x", "", "a1").header("x-deduplication-header", "a");
+        channel.publish_confirmed([lasting.header("x-cache-ttl", 3_600_000)]);
+        wait_until("a later key to be forgotten", || {
+            publish(&channel, &["b"]);
+            channel.ready("q") >= 3
+        });
+        let last = broker.channel();
+        last.select_confirms();
+        publish(&last, &["a2"]);
+        last.confirms([1]);
+        assert!(!last.drain_bodies("q").contains(&"a2".to_owned()));
+    }
+}
+
+#[test]
+fn a_policy_sets_the_cache_of_an_exchange() {
+    for broker in brokers() {
+        let channel = deduplicating_exchange(&broker, table! { "x-cache-size" => 100 });
+        let definition = json!({"x-cache-ttl": 20, "x-cache-persistence": "disk"});
+        broker
+            .api()
+            .put("/api/policies/%2F/p", json!({"pattern": "^x$", "definition": definition}));
+        wait_until("a second copy to pass", || {
+            publish(&channel, &["a"]);
+            channel.ready("q") >= 2
+        });
+    }
+}
+
+#[test]
+fn a_policy_or_a_flag_in_words_makes_a_queue_deduplicate() {
+    for broker in brokers() {
+        let channel = prepared(&broker, exchange("x", "fanout"), table! {});
+        let definition = json!({"x-message-deduplication": true});
+        broker
+            .api()
+            .put("/api/policies/%2F/p", json!({"pattern": "^q$", "definition": definition}));
+        channel.declare_with("in words", table! { "x-message-deduplication" => "true" });
+        channel.bind("in words", "x", "");
+        publish(&channel, &["a1", "a2"]);
+        assert_eq!(["q", "in words"].map(|queue| channel.drain_bodies(queue)), [["a1"]; 2]);
+    }
+}
+
+#[test]
+fn a_redeclare_need_not_repeat_the_flag() {
+    for broker in brokers() {
+        let channel = deduplicating_queue(&broker);
+        channel.declare("q");
+        publish(&channel, &["a1", "a2"]);
+        assert_eq!(channel.drain_bodies("q"), ["a1"]);
     }
 }
 
