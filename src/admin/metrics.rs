@@ -17,7 +17,7 @@ use super::error::Result;
 use super::history::Set;
 use super::node::{CLUSTER_NAME, NODE_NAME, Node};
 use super::statistics::{self, ShardFigures};
-use super::{browser, guard};
+use super::{browser, login};
 use crate::auth::Tag;
 use crate::base::{COMPATIBLE_VERSION, VERSION};
 use crate::latency::Histogram;
@@ -122,7 +122,7 @@ pub async fn scrape(
     headers: HeaderMap,
 ) -> Result<Response> {
     if !node.settings.public_metrics && !browser::is_local(peer, &headers) {
-        guard::log_in(&node, peer, &headers, &Tag::Monitoring).await?;
+        login::log_in(&node, peer, &headers, &Tag::Monitoring).await?;
     }
     let _turn = node.readers.acquire().await;
     let (mut registry, mut page) = (Registry::default(), String::new());

@@ -15,6 +15,7 @@ mod history;
 mod json;
 mod link;
 mod listing;
+mod login;
 mod metrics;
 mod node;
 mod rates;

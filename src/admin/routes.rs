@@ -7,8 +7,8 @@ use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::{any, delete, get, post, put};
 
 use super::api::{
-    bindings, clients, exchanges, health, latency, limits, messages, overview, permissions,
-    policies, queues, users, vhosts,
+    bindings, channels, connections, consumers, exchanges, health, latency, limits, messages,
+    overview, permissions, policies, queues, users, vhosts,
 };
 use super::error::Refusal;
 use super::guard::{self, BODY_BYTES, DEFINITIONS_BYTES, PUBLISH_BYTES, Rule};
@@ -68,8 +68,8 @@ fn resources() -> Router {
         .route("/policies/{vhost}", get(policies::list::<false>))
         .route("/operator-policies", get(policies::list::<true>))
         .route("/operator-policies/{vhost}", get(policies::list::<true>))
-        .route("/connections/{name}", delete(clients::close))
-        .route("/connections/username/{user}", delete(clients::close))
+        .route("/connections/{name}", delete(connections::close))
+        .route("/connections/username/{user}", delete(connections::close))
         .route("/aliveness-test/{vhost}", get(health::aliveness))
 }
 
@@ -88,18 +88,18 @@ fn activity() -> Router {
         .route("/user-limits/{user}", get(limits::of_users))
         .route("/vhosts", get(vhosts::list))
         .route("/vhosts/{vhost}", get(vhosts::get))
-        .route("/vhosts/{vhost}/connections", get(clients::connections))
-        .route("/vhosts/{vhost}/channels", get(clients::channels))
+        .route("/vhosts/{vhost}/connections", get(connections::list))
+        .route("/vhosts/{vhost}/channels", get(channels::list))
         .route("/vhost-limits", get(limits::of_vhosts))
         .route("/vhost-limits/{vhost}", get(limits::of_vhosts))
-        .route("/connections", get(clients::connections))
-        .route("/connections/{name}", get(clients::connection))
-        .route("/connections/{name}/channels", get(clients::channels))
-        .route("/connections/username/{user}", get(clients::connections))
-        .route("/channels", get(clients::channels))
-        .route("/channels/{channel}", get(clients::channel))
-        .route("/consumers", get(clients::consumers))
-        .route("/consumers/{vhost}", get(clients::consumers))
+        .route("/connections", get(connections::list))
+        .route("/connections/{name}", get(connections::get))
+        .route("/connections/{name}/channels", get(channels::list))
+        .route("/connections/username/{user}", get(connections::list))
+        .route("/channels", get(channels::list))
+        .route("/channels/{channel}", get(channels::get))
+        .route("/consumers", get(consumers::list))
+        .route("/consumers/{vhost}", get(consumers::list))
 }
 
 fn health_checks() -> Router {

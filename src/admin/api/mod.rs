@@ -1,7 +1,9 @@
 //! The handlers, a module for each kind of object. `routes` says who reaches which.
 
 pub mod bindings;
-pub mod clients;
+pub mod channels;
+pub mod connections;
+pub mod consumers;
 pub mod exchanges;
 pub mod health;
 pub mod latency;

@@ -1,7 +1,7 @@
 //! The broker as a whole: overview, its one node, and its shards.
 
 use super::prelude::*;
-use super::{clients, queues};
+use super::{connections, queues};
 use crate::admin::node::{CLUSTER_NAME, NODE_NAME, Node};
 use crate::admin::rates::with_details;
 use crate::admin::statistics::{self, EVENTS, QUEUE_EVENTS, QueueFigures, ShardFigures, add_each};
@@ -99,7 +99,7 @@ async fn describe_own(
     caller.node.measure_queues(queues, |_, _, figures| sum.add(&figures)).await;
     overview["queue_totals"] = queues::depths(&sum);
     overview["message_stats"] = queues::message_stats(&sum);
-    let connections = clients::visible(caller).await?;
+    let connections = connections::visible(caller).await?;
     let channels = connections.iter().map(|connection| connection.channels.len()).sum();
     count_clients(overview, [connections.len(), channels, sum.consumers]);
     Ok(())

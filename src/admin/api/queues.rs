@@ -1,6 +1,6 @@
 //! Queues. Shards are asked only about those that a reply shows, unless it is sorted by a figure.
 
-use super::clients;
+use super::consumers;
 use super::prelude::*;
 use crate::admin::link::Link;
 use crate::admin::node::{NODE_NAME, Node};
@@ -146,7 +146,7 @@ pub async fn get(caller: Caller, listing: Listing) -> Result<Json<Value>> {
     let mut queue = rows[0].whole();
     queue["consumer_details"] = match queue["consumers"] == 0 {
         true => json!([]),
-        false => clients::consumers_of(&caller, &rows[0].queue).await,
+        false => consumers::of_queue(&caller.node, &rows[0].queue).await,
     };
     Ok(listing.one(&queue))
 }
