@@ -1,13 +1,13 @@
 //! The TOML file. Ranges are checked while deserializing, so that every mistake has a line.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use super::{Config, ConfigError, check_message_size, check_shards};
+use super::{Config, ConfigError, checks};
 
 pub(super) fn read(path: &Path) -> Result<Config, ConfigError> {
     let text = fs::read_to_string(path)
@@ -43,9 +43,19 @@ fn resolve_paths(config: &mut Config, folder: &Path) {
 }
 
 pub(super) fn shards<'de, D: Deserializer<'de>>(value: D) -> Result<Option<usize>, D::Error> {
-    check_shards(usize::deserialize(value)?).map(Some).map_err(Error::custom)
+    checks::shards(usize::deserialize(value)?).map(Some).map_err(Error::custom)
 }
 
 pub(super) fn message_size<'de, D: Deserializer<'de>>(value: D) -> Result<ByteSize, D::Error> {
-    check_message_size(ByteSize::deserialize(value)?).map_err(Error::custom)
+    checks::message_size(ByteSize::deserialize(value)?).map_err(Error::custom)
+}
+
+pub(super) fn memory_limit<'de, D: Deserializer<'de>>(
+    value: D,
+) -> Result<Option<ByteSize>, D::Error> {
+    checks::memory_limit(ByteSize::deserialize(value)?).map(Some).map_err(Error::custom)
+}
+
+pub(super) fn data_dir<'de, D: Deserializer<'de>>(value: D) -> Result<PathBuf, D::Error> {
+    checks::data_dir(PathBuf::deserialize(value)?).map_err(Error::custom)
 }

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use bytesize::ByteSize;
 use clap::Args;
-use clap::builder::BoolishValueParser;
+use clap::builder::{BoolishValueParser, PathBufValueParser, TypedValueParser};
 
-use super::{Config, LogFormat, LogLevel, TlsConfig, check_message_size, check_shards};
+use super::{Config, LogFormat, LogLevel, TlsConfig, checks};
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct ServeFlags {
@@ -16,6 +16,7 @@ pub struct ServeFlags {
     pub config: Option<PathBuf>,
     /// Where messages and definitions are kept [default: ~/.local/share/warrenmq]
     #[arg(long, env = "WARRENMQ_DATA_DIR", value_name = "DIR")]
+    #[arg(value_parser = PathBufValueParser::new().try_map(checks::data_dir))]
     pub data_dir: Option<PathBuf>,
     /// AMQP address, repeatable [default: 127.0.0.1:5672]
     #[arg(long, env = "WARRENMQ_LISTEN", value_name = "ADDR", value_delimiter = ',')]
@@ -42,6 +43,7 @@ pub struct ServeFlags {
     pub log_format: Option<LogFormat>,
     /// Memory to stay within, such as 4GiB [default: from the cgroup or the host]
     #[arg(long, env = "WARRENMQ_MEMORY_LIMIT", value_name = "SIZE", help_heading = "Limits")]
+    #[arg(value_parser = parse_memory_limit)]
     pub memory_limit: Option<ByteSize>,
     /// Free disk space below which publishers are blocked
     #[arg(long, env = "WARRENMQ_DISK_FREE_LIMIT", value_name = "SIZE", help_heading = "Limits")]
@@ -132,9 +134,13 @@ fn set_list(setting: &mut Vec<SocketAddr>, flag: &[SocketAddr]) {
 }
 
 fn parse_shards(text: &str) -> Result<usize, String> {
-    check_shards(text.parse::<usize>().map_err(|error| error.to_string())?)
+    checks::shards(text.parse::<usize>().map_err(|error| error.to_string())?)
 }
 
 fn parse_message_size(text: &str) -> Result<ByteSize, String> {
-    check_message_size(text.parse()?)
+    checks::message_size(text.parse()?)
+}
+
+fn parse_memory_limit(text: &str) -> Result<ByteSize, String> {
+    checks::memory_limit(text.parse()?)
 }

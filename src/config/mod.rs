@@ -3,6 +3,7 @@
 //! A `Config` that `load` returns is valid. Whether its files exist and its addresses are free is
 //! for those who open them to report.
 
+mod checks;
 mod error;
 mod file;
 mod flags;
@@ -21,7 +22,7 @@ use serde::Deserialize;
 pub use error::ConfigError;
 pub use flags::ServeFlags;
 
-use crate::base::limits::{DEFAULT_MESSAGE_BYTES, LARGEST_MESSAGE_BYTES, MAX_SHARDS};
+use crate::base::limits::DEFAULT_MESSAGE_BYTES;
 
 const ADMIN_USER_VARIABLE: &str = "WARRENMQ_ADMIN_USER";
 const ADMIN_PASSWORD_VARIABLE: &str = "WARRENMQ_ADMIN_PASSWORD";
@@ -29,6 +30,7 @@ const ADMIN_PASSWORD_VARIABLE: &str = "WARRENMQ_ADMIN_PASSWORD";
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    #[serde(deserialize_with = "file::data_dir")]
     pub data_dir: PathBuf,
     pub listen: Vec<SocketAddr>,
     pub http_listen: Vec<SocketAddr>,
@@ -37,6 +39,7 @@ pub struct Config {
     pub shards: Option<usize>,
     pub tls: Option<TlsConfig>,
     /// `None` stands for a share of [`host::memory_bytes`].
+    #[serde(deserialize_with = "file::memory_limit")]
     pub memory_limit: Option<ByteSize>,
     /// `None` leaves the choice to the broker.
     pub disk_free_limit: Option<ByteSize>,
@@ -195,22 +198,5 @@ impl Administrator {
 impl fmt::Debug for Administrator {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Administrator").field("user", &self.user).finish_non_exhaustive()
-    }
-}
-
-fn check_shards(shards: usize) -> Result<usize, String> {
-    if (1..=MAX_SHARDS).contains(&shards) {
-        Ok(shards)
-    } else {
-        Err(format!("must be from 1 to {MAX_SHARDS}"))
-    }
-}
-
-fn check_message_size(size: ByteSize) -> Result<ByteSize, String> {
-    let largest = ByteSize(LARGEST_MESSAGE_BYTES as u64);
-    if (ByteSize(1)..=largest).contains(&size) {
-        Ok(size)
-    } else {
-        Err(format!("must be from 1 B to {largest}"))
     }
 }

@@ -43,9 +43,20 @@ fn a_mistake_names_its_line_and_key() {
         ("[limits]\n\nmessage_size = '1GiB'", "line 3: message_size: must be from 1 B to 512"),
         ("listen = ['localhost']", "line 1: listen: invalid socket address"),
         ("# é\r\nmemory_limit = 4GiB", "line 2: memory_limit: "),
+        ("memory_limit = '0.4'", "line 1: memory_limit: must be at least 1.0 MiB"),
+        ("data_dir = '~/queues'", "line 1: data_dir: ~ is not expanded"),
+        ("data_dir = ''", "line 1: data_dir: must not be empty"),
         ("[logs]", "line 1: unknown field `logs`"),
     ] {
         assert!(refusal(text).contains(expected), "{}", refusal(text));
+    }
+}
+
+#[test]
+fn flags_are_checked_as_keys_are() {
+    for (flag, expected) in [("--memory-limit=4", "give a unit"), ("--data-dir=~/q", "full path")] {
+        let error = Arguments::try_parse_from(["serve", flag]).err().unwrap().to_string();
+        assert!(error.contains(expected), "{error}");
     }
 }
 
