@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::Args;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::http::{Method, Request, Response, StatusCode, header, request};
@@ -61,6 +62,8 @@ pub struct Api {
 pub struct Refusal {
     status: StatusCode,
     explanation: String,
+    /// The entries that stand in the way of an import.
+    pub problems: Vec<String>,
 }
 
 /// Each `path` is the segments after `/api/`, and each `query` its pairs, both unescaped.
@@ -114,8 +117,12 @@ impl Api {
 
     /// Gives null if the reply has no body.
     pub fn post(&self, path: &[&str], content: &Value) -> Result<Value> {
-        let request = self.request(Method::POST, path, &[])?;
-        let body = self.exchange(path, request, &serde_json::to_vec(content)?)?;
+        self.post_text(path, &serde_json::to_vec(content)?)
+    }
+
+    /// Sends JSON as it is, so that the lines which a refusal names are the user's.
+    pub fn post_text(&self, path: &[&str], json: &[u8]) -> Result<Value> {
+        let body = self.exchange(path, self.request(Method::POST, path, &[])?, json)?;
         let mut values =
             serde_json::Deserializer::from_reader(BufReader::new(body.into_reader())).into_iter();
         values.next().unwrap_or(Ok(Value::Null)).map_err(|error| self.unreadable(error))
@@ -166,9 +173,11 @@ impl Api {
         Ok(reply.into_body())
     }
 
-    fn refusal(&self, path: &[&str], mut reply: Response<Body>) -> Refusal {
+    fn refusal(&self, path: &[&str], reply: Response<Body>) -> Refusal {
         let status = reply.status();
-        let body: Value = reply.body_mut().read_json().unwrap_or_default();
+        let body: Value = serde_json::from_reader(BufReader::new(reply.into_body().into_reader()))
+            .unwrap_or_default();
+        let problems = Vec::deserialize(&body["problems"]).unwrap_or_default();
         let reason = body["reason"].as_str().or(status.canonical_reason()).unwrap_or("refused");
         let explanation = match status {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => format!(
@@ -179,9 +188,12 @@ impl Api {
                 let names: Vec<_> = path[1..].iter().map(|name| format!(" '{name}'")).collect();
                 format!("not found: {}{}", path[0], names.concat())
             }
+            _ if !problems.is_empty() => {
+                "nothing was imported, because of the entries below".into()
+            }
             _ => reason.trim_end().to_owned(),
         };
-        Refusal { status, explanation }
+        Refusal { status, explanation, problems }
     }
 
     fn unreachable(&self, error: ureq::Error) -> anyhow::Error {

@@ -24,7 +24,7 @@ use anyhow::Result;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
-use api::{Api, ApiFlags};
+use api::{Api, ApiFlags, Refusal};
 use objects::{
     Bindings, Channels, Connections, Consumers, Definitions, Exchanges, OperatorPolicies,
     Permissions, Policies, Queues, TopicPermissions, Users, VhostLimits, Vhosts,
@@ -109,10 +109,16 @@ pub fn main() -> ExitCode {
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             // There is nowhere to report that standard error is closed.
-            let _ = writeln!(io::stderr(), "error: {}", escape(&format!("{error:#}")));
+            let _ = report(&error);
             ExitCode::FAILURE
         }
     }
+}
+
+fn report(error: &anyhow::Error) -> io::Result<()> {
+    writeln!(io::stderr(), "error: {}", escape(&format!("{error:#}")))?;
+    let mut problems = error.downcast_ref::<Refusal>().into_iter().flat_map(|it| &it.problems);
+    problems.try_for_each(|problem| writeln!(io::stderr(), "  {}", escape(problem)))
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {

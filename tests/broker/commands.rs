@@ -105,3 +105,27 @@ fn latency_shows_the_same_deliveries_in_every_form() {
     let (status, _, error) = warrenmq(&broker, &["latency", "--shard=2"]);
     assert!(status == 1 && error.contains("shard"), "{error}");
 }
+
+#[test]
+fn a_refused_import_names_the_line_of_the_file_or_lists_its_entries() {
+    let (broker, file) = (Options::shards(1).start(), tempfile::NamedTempFile::new().unwrap());
+    let import = |text: &str| {
+        fs::write(&file, text).unwrap();
+        warrenmq(&broker, &["definitions", "import", file.path().to_str().unwrap()]).2
+    };
+    let error = import("{\"queues\": [\n\n{\"name\": 7}]}");
+    assert!(error.contains("line 3"), "{error}");
+
+    let error = import(r#"{"queues": [{"name": "a"}, {"name": "b"}]}"#);
+    let entries: Vec<_> = error.lines().skip(1).map(|line| line.split(':').next()).collect();
+    assert_eq!(entries, [Some(r#"  queue "a""#), Some(r#"  queue "b""#)]);
+}
+
+#[test]
+fn adding_a_vhost_again_keeps_what_is_not_given() {
+    let broker = Options::shards(1).start();
+    warrenmq(&broker, &["vhosts", "add", "shop", "--description=Tills"]);
+    warrenmq(&broker, &["vhosts", "add", "shop", "--default-queue-type=quorum"]);
+    let (_, table, _) = warrenmq(&broker, &["vhosts", "list"]);
+    assert_eq!(row(&table, "shop"), ["shop", "0", "0", "quorum", "Tills"]);
+}

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::cli::api::Api;
@@ -39,10 +40,12 @@ impl Action for Definitions {
     fn run(self, api: &Api, output: &Output) -> Result<()> {
         match self {
             Definitions::Export(transfer) => transfer.write(&api.get(&transfer.path(), &[])?),
-            Definitions::Import(transfer) => match api.post(&transfer.path(), &transfer.read()?)? {
-                Value::Null => Ok(()),
-                report => output.print_object(&report),
-            },
+            Definitions::Import(transfer) => {
+                match api.post_text(&transfer.path(), &transfer.read()?)? {
+                    Value::Null => Ok(()),
+                    report => output.print_object(&report),
+                }
+            }
         }
     }
 }
@@ -56,15 +59,19 @@ impl Transfer {
         self.file == Path::new("-")
     }
 
-    fn read(&self) -> Result<Value> {
-        let (bytes, name) = if self.is_standard_stream() {
+    fn read(&self) -> Result<Vec<u8>> {
+        let (mut bytes, name) = if self.is_standard_stream() {
             (input::rest_of_stdin()?, "standard input".to_owned())
         } else {
             let name = self.file.display().to_string();
             (fs::read(&self.file).with_context(|| format!("cannot read {name}"))?, name)
         };
-        serde_json::from_slice(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes))
-            .with_context(|| format!("{name} is not JSON in UTF-8"))
+        if bytes.starts_with(BYTE_ORDER_MARK) {
+            bytes.drain(..BYTE_ORDER_MARK.len());
+        }
+        serde_json::from_slice::<IgnoredAny>(&bytes)
+            .with_context(|| format!("{name} is not JSON in UTF-8"))?;
+        Ok(bytes)
     }
 
     fn write(&self, definitions: &Value) -> Result<()> {

@@ -40,12 +40,12 @@ pub enum Vhosts {
     List(ListFlags),
     /// Show every field of one
     Show { name: String },
-    /// Add one, or describe it anew
+    /// Add one, or change what is given of one that exists
     Add {
         name: String,
         /// What it is for
-        #[arg(long, default_value = "", hide_default_value = true)]
-        description: String,
+        #[arg(long)]
+        description: Option<String>,
         /// The type of queues declared without one
         #[arg(long, value_name = "TYPE", value_parser = ["classic", "quorum"])]
         default_queue_type: Option<String>,
@@ -60,11 +60,10 @@ impl Action for Vhosts {
             Vhosts::List(flags) => flags.run(&VHOSTS, api, output),
             Vhosts::Show { name } => output.print_object(&api.get(&["vhosts", &name], &[])?),
             Vhosts::Add { name, description, default_queue_type } => {
-                let mut vhost = json!({"description": description});
-                if let Some(queue_type) = default_queue_type {
-                    vhost["default_queue_type"] = queue_type.into();
-                }
-                api.put(&["vhosts", &name], &vhost)
+                let fields =
+                    [("description", description), ("default_queue_type", default_queue_type)];
+                let given = fields.into_iter().filter_map(|(field, value)| Some((field, value?)));
+                api.put(&["vhosts", &name], &given.collect())
             }
             Vhosts::Delete { name } => api.delete(&["vhosts", &name], &[]),
         }
