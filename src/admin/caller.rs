@@ -59,9 +59,10 @@ impl Caller {
 
     /// By name.
     pub fn vhosts<'a>(&'a self, topology: &'a Topology) -> impl Iterator<Item = &'a Vhost> {
-        topology.vhosts().filter(|vhost| {
-            self.asks_for("vhost", &vhost.name) && (self.oversees || vhost.admits(&self.user.name))
-        })
+        let named = self.optional("vhost").map(|name| topology.vhost(name));
+        let all = named.is_none().then(|| topology.vhosts()).into_iter().flatten();
+        let asked_for = named.flatten().into_iter().chain(all);
+        asked_for.filter(|vhost| self.oversees || vhost.admits(&self.user.name))
     }
 
     /// Runs on the control thread: copy out, and work elsewhere.

@@ -45,6 +45,11 @@ impl Refusal {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "service_unavailable", reason)
     }
 
+    /// RabbitMQ answers 400 to a publish that is not allowed, where other changes get 401.
+    pub fn of_publish(self) -> Self {
+        if self.status == StatusCode::UNAUTHORIZED { Self::bad_request(self.reason) } else { self }
+    }
+
     pub fn of_reply(code: u16, reason: &str) -> Self {
         let is = |other: ReplyCode| code == other as u16;
         if is(ReplyCode::AccessRefused) || is(ReplyCode::NotAllowed) {

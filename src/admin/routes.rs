@@ -114,7 +114,10 @@ fn health_checks() -> Router {
         .route("/virtual-hosts", get(health::in_service))
         .route("/is-in-service", get(health::in_service))
         .route("/node-is-quorum-critical", get(health::in_service))
-        .route("/metadata-store/initialized", get(health::in_service));
+        .route("/quorum-queues-without-elected-leaders/all-vhosts", get(health::in_service))
+        .route("/quorum-queues-without-elected-leaders/vhost/{vhost}", get(health::in_service))
+        .route("/metadata-store/initialized", get(health::in_service))
+        .route("/metadata-store/initialized/with-data", get(health::in_service));
     Router::new().nest("/health/checks", checks).route("/healthchecks/node", get(health::alarms))
 }
 
@@ -133,6 +136,7 @@ fn policymaking() -> Router {
         .route("/parameters", get(policies::parameters))
         .route("/parameters/{component}", get(policies::parameters))
         .route("/parameters/{component}/{vhost}", get(policies::parameters))
+        .route("/parameters/{component}/{vhost}/{name}", get(policies::parameter))
         .route("/global-parameters", get(overview::none))
 }
 
@@ -170,5 +174,8 @@ fn creation() -> Router {
 
 fn transfer() -> Router {
     let both = || get(definitions::export).post(definitions::import);
-    Router::new().route("/definitions", both()).route("/definitions/{vhost}", both())
+    Router::new()
+        .route("/all-configuration", both())
+        .route("/definitions", both())
+        .route("/definitions/{vhost}", both())
 }

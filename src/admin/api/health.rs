@@ -7,6 +7,7 @@ use super::prelude::*;
 use crate::admin::link::Link;
 use crate::admin::node::NODE_NAME;
 use crate::admin::statistics;
+use crate::auth::Access::{Configure, Read, Write};
 use crate::wire::method::{BasicGet, QueueDeclare};
 use crate::wire::{Method, Properties};
 
@@ -85,10 +86,17 @@ pub async fn certificate(caller: Caller) -> Result<Response> {
     Ok(verdict(lasts, "Certificates expiring", json!({})))
 }
 
-/// Passes a message through a queue that goes with the link.
+/// Passes a message through a queue that goes with the link. RabbitMQ asks for no permission here,
+/// so probes are often set up without any: for those, it is enough that the shards answer.
 pub async fn aliveness(caller: Caller) -> Result<Response> {
-    let mut link = Link::open(&caller).await?;
     let queue = &format!("aliveness-test-{:016x}", fastrand::u64(..));
+    let user = Arc::clone(&caller.user);
+    let granted = caller.find(move |vhost| vhost.permissions_of(&user.name).cloned()).await;
+    let needs = [(Configure, queue.as_str()), (Write, "amq.default"), (Read, queue)];
+    if !granted.is_ok_and(|it| needs.into_iter().all(|(access, name)| it.allows(access, name))) {
+        return Ok(in_service(caller).await.into_response());
+    }
+    let mut link = Link::open(&caller).await?;
     link.send(QueueDeclare { queue, exclusive: true, no_wait: true, ..Default::default() });
     let properties = Properties::default().encode();
     messages::publish_on(&mut link, &caller, "", queue, &properties, b"").await?;

@@ -1,6 +1,7 @@
 //! The limits of vhosts and of users.
 
 use super::prelude::*;
+use super::users;
 use crate::admin::json::Integer;
 use crate::auth::{UserLimit, UserLimits};
 use crate::topology::{Command, VhostLimit, VhostLimits};
@@ -53,6 +54,10 @@ pub async fn of_vhosts(caller: Caller, listing: Listing) -> Result<Response> {
 }
 
 pub async fn of_users(caller: Caller, listing: Listing) -> Result<Response> {
+    // Others are not told who exists.
+    if caller.oversees {
+        users::check_exists(&caller).await?;
+    }
     let rows = caller.read(|caller, topology| {
         topology
             .users()
@@ -80,5 +85,6 @@ pub async fn set(caller: Caller, Payload(Limit { value }): Payload<Limit>) -> Re
 }
 
 pub async fn lift(caller: Caller) -> Result<StatusCode> {
+    users::check_exists(&caller).await?;
     set(caller, Payload(Limit { value: Integer(-1) })).await
 }

@@ -134,7 +134,7 @@ pub async fn publish_on(
     link.send(ConfirmSelect { no_wait: true });
     link.send(BasicPublish { exchange, routing_key, mandatory: true, ..Default::default() });
     link.send_content(properties, body);
-    match link.receive().await? {
+    match link.receive().await.map_err(Refusal::of_publish)? {
         Method::BasicReturn(_) => link.receive_content(0).await.map(|_| false),
         Method::BasicAck(_) => Ok(true),
         _ => Err(Refusal::bad_request("Unable to publish message. Check queue limits.")),

@@ -48,7 +48,7 @@ pub fn describe(caller: &Caller, vhost: &Vhost, rows: &mut Vec<Value>) {
 
 pub fn describe_topics(caller: &Caller, vhost: &Vhost, rows: &mut Vec<Value>) {
     for (user, exchange, granted) in vhost.topic_permissions() {
-        if caller.asks_for("user", user) && caller.asks_for("exchange", exchange) {
+        if caller.asks_for("user", user) {
             rows.push(json!({
                 "user": user,
                 "vhost": vhost.name,
@@ -61,9 +61,7 @@ pub fn describe_topics(caller: &Caller, vhost: &Vhost, rows: &mut Vec<Value>) {
 }
 
 pub async fn list<const TOPICS: bool>(caller: Caller, listing: Listing) -> Result<Response> {
-    if caller.optional("user").is_some() {
-        users::find(&caller).await?;
-    }
+    users::check_exists(&caller).await?;
     listing.list(caller.gather(if TOPICS { describe_topics } else { describe }).await)
 }
 
@@ -82,9 +80,9 @@ pub async fn put(caller: Caller, Payload(grant): Payload<Grant>) -> Result<Statu
     execute(&caller, command, existed).await
 }
 
+/// As in RabbitMQ, all of a user's topic permissions in a vhost count as one object.
 pub async fn put_topic(caller: Caller, Payload(grant): Payload<TopicGrant>) -> Result<StatusCode> {
-    let rows = caller.gather(describe_topics).await;
-    let existed = rows.iter().any(|row| row["exchange"] == grant.exchange);
+    let existed = !caller.gather(describe_topics).await.is_empty();
     execute(&caller, grant.into_command(caller.named("vhost"), caller.named("user")), existed).await
 }
 

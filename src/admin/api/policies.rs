@@ -60,7 +60,7 @@ pub fn describe_parameters(caller: &Caller, vhost: &Vhost, rows: &mut Vec<Value>
         .policies(PolicyKind::Operator)
         .map(|policy| (OPERATOR_POLICY_COMPONENT, policy.name.as_str(), describe_value(policy)));
     for (component, name, value) in policies.chain(limits) {
-        if caller.asks_for("component", component) {
+        if caller.asks_for("component", component) && caller.asks_for("name", name) {
             rows.push(
                 json!({"vhost": vhost.name, "component": component, "name": name, "value": value}),
             );
@@ -70,6 +70,10 @@ pub fn describe_parameters(caller: &Caller, vhost: &Vhost, rows: &mut Vec<Value>
 
 pub async fn parameters(caller: Caller, listing: Listing) -> Result<Response> {
     listing.list(caller.gather(describe_parameters).await)
+}
+
+pub async fn parameter(caller: Caller, listing: Listing) -> Result<Json<Value>> {
+    Ok(listing.one(&only(caller.gather(describe_parameters).await)?))
 }
 
 pub async fn list<const OPERATOR: bool>(caller: Caller, listing: Listing) -> Result<Response> {

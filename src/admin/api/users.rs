@@ -5,6 +5,7 @@ use super::prelude::*;
 use crate::admin::json::Tags;
 use crate::admin::node::in_background;
 use crate::auth::{PasswordHash, Tag, User};
+use crate::base::Set;
 use crate::topology::Command;
 
 #[derive(Deserialize)]
@@ -54,9 +55,17 @@ pub fn describe(user: &User) -> Value {
 }
 
 /// The user of the path.
-pub async fn find(caller: &Caller) -> Result<User> {
+async fn find(caller: &Caller) -> Result<User> {
     let user = caller.read(|caller, topology| topology.user(&caller.named("user")).cloned());
     user.await.ok_or_else(Refusal::no_object)
+}
+
+/// Passes if the path names no user.
+pub async fn check_exists(caller: &Caller) -> Result<()> {
+    if caller.optional("user").is_some() {
+        find(caller).await?;
+    }
+    Ok(())
 }
 
 pub async fn whoami(caller: Caller) -> Json<Value> {
@@ -70,8 +79,9 @@ pub async fn list(caller: Caller, listing: Listing) -> Result<Response> {
 
 pub async fn without_permissions(caller: Caller, listing: Listing) -> Result<Response> {
     let users = caller.read(|_, topology| {
-        let is_admitted = |user: &User| topology.vhosts().any(|vhost| vhost.admits(&user.name));
-        topology.users().filter(|user| !is_admitted(user)).map(describe).collect()
+        let grants = topology.vhosts().flat_map(|vhost| vhost.permissions());
+        let admitted: Set<_> = grants.map(|(user, _)| user).collect();
+        topology.users().filter(|user| !admitted.contains(&*user.name)).map(describe).collect()
     });
     listing.list(users.await)
 }

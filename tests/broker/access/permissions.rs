@@ -92,7 +92,7 @@ fn topic_permissions_hold_for_publishing_and_binding_also_over_http() {
         assert_eq!(connection.channel().try_call(bind).is_ok(), may_read);
 
         let body = json!({"routing_key": routing_key, "payload": ""});
-        let passes = |path| status(&ann, "POST", path, body.clone()) != 401;
+        let passes = |path| status(&ann, "POST", path, body.clone()) < 300;
         assert_eq!(passes("/api/exchanges/%2F/amq.topic/publish"), may_write);
         assert_eq!(passes("/api/bindings/%2F/e/amq.topic/q/q"), may_read);
     }

@@ -6,6 +6,7 @@ mod http;
 mod lists;
 mod monitoring;
 mod objects;
+mod statuses;
 
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
