@@ -15,6 +15,9 @@ use crate::wire::{Result, Table, Value};
 
 pub(super) const RESERVED_PREFIX: &str = "amq.";
 
+/// The number of the first to be predeclared, which is never deleted.
+pub(super) const DEFAULT_EXCHANGE: u32 = 0;
+
 /// The exchanges of a new vhost, and whether each is internal.
 pub(super) const PREDECLARED: [(&str, ExchangeKind, bool); 7] = [
     ("", ExchangeKind::Direct, false),
@@ -139,10 +142,9 @@ pub struct Exchange {
 }
 
 impl Exchange {
-    /// The default exchange is the first that a vhost gets, and stays.
     #[inline]
     pub fn is_default(&self) -> bool {
-        self.number == 0
+        self.number == DEFAULT_EXCHANGE
     }
 
     /// The bindings that have this exchange as their source.
@@ -152,10 +154,6 @@ impl Exchange {
 
     pub fn definition(&self) -> &Arc<ExchangeDefinition> {
         &self.definition
-    }
-
-    pub fn hidden_queue(&self) -> Option<QueueAddress> {
-        self.hidden_queue
     }
 }
 

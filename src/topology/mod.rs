@@ -19,6 +19,7 @@ mod execute;
 mod plan_access;
 mod plan_resources;
 mod policy;
+mod policy_keys;
 mod queue;
 mod resource;
 mod retry;

@@ -13,18 +13,15 @@ use serde::{Deserialize, Serialize};
 use slab::Slab;
 
 use super::access::Grants;
-use super::exchange::PREDECLARED;
+use super::exchange::{DEFAULT_EXCHANGE, PREDECLARED};
 use super::policy::Policies;
 use super::{
-    Binding, Exchange, ExchangeDefinition, Located, PoliciesInEffect, Policy, PolicyKind,
-    QueueDefinition, QueueType, Resource,
+    Binding, Exchange, ExchangeDefinition, Located, Policy, PolicyKind, QueueDefinition, QueueType,
+    Resource,
 };
 use crate::base::{Map, QueueAddress, QueueId};
 use crate::routing::{Bag, Matcher, Target};
 use crate::wire::Table;
-
-/// The first to be predeclared, and never deleted.
-const DEFAULT_EXCHANGE: u32 = 0;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct VhostMetadata {
@@ -112,14 +109,6 @@ impl Vhost {
 
     pub fn policy(&self, kind: PolicyKind, name: &str) -> Option<&Arc<Policy>> {
         self.policies.of_kind(kind).get(name)
-    }
-
-    pub fn queue_policies(&self, queue: &QueueDefinition) -> PoliciesInEffect<'_> {
-        self.policies.for_queue(&queue.name, &queue.arguments)
-    }
-
-    pub fn exchange_policy(&self, exchange: &Exchange) -> Option<&Arc<Policy>> {
-        self.policies.for_exchange(&exchange.name)
     }
 
     #[inline]

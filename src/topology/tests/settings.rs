@@ -28,7 +28,7 @@ fn the_lowest_limit_wins_and_otherwise_the_argument() {
         ..QueueSettings::default()
     };
     assert_eq!(*broker.queue("q").settings, expected);
-    let merged = broker.vhost().queue_policies(broker.queue("q")).definition();
+    let merged = broker.vhost().policies.for_queue("q", &broker.queue("q").arguments).definition();
     assert_eq!(
         (merged.get("max-length"), merged.get("message-ttl")),
         (Some(&9.into()), Some(&3.into()))
