@@ -45,14 +45,20 @@ pub fn short<'a>(what: &str, text: &'a str) -> Result<&'a str> {
 }
 
 /// A boolean, also in quotes.
-pub fn flag<'de, D: Deserializer<'de>>(input: D) -> std::result::Result<bool, D::Error> {
+pub fn optional_flag<'de, D: Deserializer<'de>>(
+    input: D,
+) -> std::result::Result<Option<bool>, D::Error> {
     match Json::deserialize(input)? {
-        Json::Bool(flag) => Ok(flag),
-        Json::Null => Ok(false),
-        Json::String(text) if text.eq_ignore_ascii_case("true") => Ok(true),
-        Json::String(text) if text.eq_ignore_ascii_case("false") => Ok(false),
+        Json::Bool(flag) => Ok(Some(flag)),
+        Json::Null => Ok(None),
+        Json::String(text) if text.eq_ignore_ascii_case("true") => Ok(Some(true)),
+        Json::String(text) if text.eq_ignore_ascii_case("false") => Ok(Some(false)),
         other => Err(Error::custom(format!("expected true or false, found {other}"))),
     }
+}
+
+pub fn flag<'de, D: Deserializer<'de>>(input: D) -> std::result::Result<bool, D::Error> {
+    optional_flag(input).map(Option::unwrap_or_default)
 }
 
 /// An integer, also in quotes.

@@ -69,8 +69,9 @@ pub async fn get(caller: Caller, listing: Listing) -> Result<Json<Value>> {
 pub struct Declaration {
     #[serde(rename = "type", default = "direct")]
     pub kind: String,
-    #[serde(default, deserialize_with = "json::flag")]
-    pub durable: bool,
+    /// As in RabbitMQ, the default is false in a PUT and true in a definitions file.
+    #[serde(default, deserialize_with = "json::optional_flag")]
+    pub durable: Option<bool>,
     #[serde(default, deserialize_with = "json::flag")]
     pub auto_delete: bool,
     #[serde(default, deserialize_with = "json::flag")]
@@ -89,7 +90,7 @@ pub async fn put(caller: Caller, Payload(declaration): Payload<Declaration>) -> 
     let declare = ExchangeDeclare {
         exchange: &caller.exchange("name")?,
         kind: json::short("the type", &kind)?,
-        durable,
+        durable: durable.unwrap_or(false),
         auto_delete,
         internal,
         arguments,

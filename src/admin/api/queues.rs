@@ -153,8 +153,9 @@ pub async fn get(caller: Caller, listing: Listing) -> Result<Json<Value>> {
 
 #[derive(Deserialize)]
 pub struct Declaration {
-    #[serde(default, deserialize_with = "json::flag")]
-    pub durable: bool,
+    /// As in RabbitMQ, the default is false in a PUT and true in a definitions file.
+    #[serde(default, deserialize_with = "json::optional_flag")]
+    pub durable: Option<bool>,
     #[serde(default, deserialize_with = "json::flag")]
     pub auto_delete: bool,
     #[serde(default, deserialize_with = "json::table")]
@@ -168,6 +169,7 @@ pub async fn put(caller: Caller, Payload(declaration): Payload<Declaration>) -> 
     if queue.trim_matches(['\r', '\n']).is_empty() {
         return Err(Refusal::bad_request("the queue name is empty"));
     }
+    let durable = durable.unwrap_or(false);
     let declare = QueueDeclare { queue, durable, auto_delete, arguments, ..Default::default() };
     Link::once(&caller, declare).await?;
     Ok(put_status(existed))

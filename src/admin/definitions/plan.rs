@@ -210,7 +210,7 @@ impl Plan {
             let queue = QueueDeclaration {
                 vhost,
                 name,
-                durable,
+                durable: durable.unwrap_or(true),
                 auto_delete,
                 arguments,
                 ..Default::default()
@@ -228,7 +228,7 @@ impl Plan {
                     vhost,
                     name,
                     kind,
-                    durable,
+                    durable: durable.unwrap_or(true),
                     auto_delete,
                     internal,
                     arguments,

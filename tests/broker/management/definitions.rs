@@ -67,6 +67,19 @@ fn what_is_imported_is_exported_again_after_a_crash() {
 }
 
 #[test]
+fn what_a_file_does_not_call_transient_survives_a_restart() {
+    let (mut broker, api) = start();
+    let entries = json!([{"name": "kept"}, {"name": "lost", "durable": false}]);
+    let file = json!({"queues": entries, "exchanges": entries});
+    assert_eq!(status(&api, "POST", "/api/definitions/%2F", file), 204);
+    broker.restart();
+    let export = broker.api().get("/api/definitions");
+    for section in ["queues", "exchanges"] {
+        assert_eq!(column(&export[section], "name"), json!(["kept"]));
+    }
+}
+
+#[test]
 fn a_refused_import_names_every_obstacle_and_changes_nothing() {
     let (_broker, api) = start();
     let before = api.get("/api/definitions");
