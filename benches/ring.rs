@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use warrenmq::base::{QueueAddress, QueueId, ShardId, Time};
 use warrenmq::mail::Post;
-use warrenmq::message::{Envelope, Traits};
+use warrenmq::message::{Envelope, Packable, Traits};
 use warrenmq::runtime::Ring;
 
 fn across_cores(criterion: &mut Criterion) {
@@ -25,8 +25,10 @@ fn across_cores(criterion: &mut Criterion) {
         scope.spawn(|| {
             while !is_done.load(Relaxed) {
                 ring.receive(|batch| {
-                    let (letters, mut enclosures) = batch.open();
-                    letters.for_each(|_| drop(black_box(enclosures.message().into_message())));
+                    let (_, mut enclosures) = batch.open();
+                    enclosures
+                        .messages(u32::MAX)
+                        .for_each(|message| drop(black_box(message.keep())));
                 });
             }
         });
@@ -37,7 +39,7 @@ fn across_cores(criterion: &mut Criterion) {
             group.bench_function(BenchmarkId::new("messages per batch", batch), |bencher| {
                 bencher.iter(|| {
                     for _ in 0..batch {
-                        post.publish(&[queue], &message, None);
+                        post.publish(&[queue], message.lend(), None);
                     }
                     while post.dispatch(|_, batch| ring.send(batch)) {
                         spin_loop();

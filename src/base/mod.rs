@@ -9,7 +9,7 @@ mod sequence_map;
 mod time;
 
 pub use columns::align;
-pub use copy::{append, concatenate};
+pub use copy::{Room, append, append_with, counted_with};
 pub use ids::{ConnectionId, ConnectionKey, QueueAddress, QueueId, ShardId, ShardSet};
 pub use range_set::RangeSet;
 pub use sequence_map::SequenceMap;

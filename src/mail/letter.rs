@@ -36,9 +36,10 @@ pub enum Letter {
 
 #[derive(Debug)]
 pub enum ToQueues {
-    /// Encloses a message, and this many queue ids.
+    /// Encloses this many queue ids, and messages for all of them, numbered from the receipt on.
     Publish {
         queues: u32,
+        messages: u32,
         receipt: Option<Receipt>,
     },
     /// Follows a sender's publishes, and comes back once the queues have room for more.
@@ -92,8 +93,11 @@ pub enum ToQueues {
 
 #[derive(Debug)]
 pub enum ToSessions {
-    /// Encloses the message.
-    Deliver(Delivery),
+    /// Encloses this many messages, with the tickets from the first's on.
+    Deliver {
+        first: Delivery,
+        messages: u32,
+    },
     /// Encloses a message for `amq.rabbitmq.reply-to`.
     DirectReply {
         consumer: ConsumerKey,
@@ -257,7 +261,7 @@ impl Prefetch {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Delivery {
     pub consumer: ConsumerKey,
     /// Names the delivery to its queue. A consumer's tickets count up, so acks travel as ranges.
@@ -288,10 +292,17 @@ impl Outcome {
 }
 
 /// Where the confirm of a publish goes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Receipt {
     pub publisher: Publisher,
     pub number: u64,
+}
+
+impl Receipt {
+    #[inline(always)]
+    pub fn later(self, publishes: u32) -> Self {
+        Self { number: self.number + u64::from(publishes), ..self }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,17 +5,19 @@
 //! the last delivery. The control thread takes part as one more node, after the last shard.
 
 mod allowance;
+mod batch;
 mod holdings;
 mod letter;
 mod post;
 
 pub use allowance::Allowance;
+pub use batch::{Batch, Enclosures, LocalBatch};
 pub use holdings::Holdings;
 pub use letter::{
     ChannelKey, ConsumerId, ConsumerKey, Creditor, Delivery, Laggards, Letter, Outcome, Prefetch,
     Publisher, Receipt, Reply, Request, Subscription, ToControl, ToQueues, ToReplica, ToSessions,
 };
-pub use post::{Batch, Enclosures, LocalBatch, Post};
+pub use post::Post;
 
 use crate::base::Time;
 use crate::topology::Topology;

@@ -2,93 +2,25 @@
 //!
 //! A batch that finds its ring full stays here and grows. Credit bounds the publishes in it,
 //! consumers' windows bound the deliveries, and all else answers something.
-
-use std::vec::Drain;
+//!
+//! A run of publishes, deliveries, acks or confirms that differ only in their number takes one
+//! letter, so that its receiver finds the queue or the consumer once.
 
 use super::{
-    ConsumerKey, Laggards, Letter, Outcome, Publisher, Receipt, ToControl, ToQueues, ToSessions,
+    Batch, ConsumerKey, Creditor, Delivery, Laggards, Letter, LocalBatch, Outcome, Publisher,
+    Receipt, ToControl, ToQueues, ToSessions,
 };
-use crate::base::{QueueAddress, QueueId, ShardId, ShardSet};
-use crate::message::{Message, Parcel, Parcels};
+use crate::base::{QueueAddress, ShardId, ShardSet};
+use crate::message::{Holder, LocalParcels, Packable, Parcel, SHARED_BYTES};
 
 /// What a queue costs a publish in credit, beside the message itself.
 const CREDIT_PER_QUEUE: usize = 64;
-const KEPT_BYTES: usize = 1 << 20;
-
-#[derive(Debug, Default)]
-pub struct Batch {
-    letters: Vec<Letter>,
-    queues: Vec<QueueId>,
-    parcels: Parcels,
-    /// Where the latest confirm is among the letters, so that the next can extend it.
-    last_confirm: usize,
-}
-
-/// A shard's mail to itself, which holds on to messages rather than copy them.
-#[derive(Debug, Default)]
-pub struct LocalBatch {
-    batch: Batch,
-    messages: Vec<Message>,
-}
-
-/// What the letters of a batch enclose, to be taken in the letters' order.
-pub struct Enclosures<'b> {
-    queues: &'b [QueueId],
-    parcels: &'b mut Parcels,
-    messages: Option<Drain<'b, Message>>,
-}
-
-impl Batch {
-    pub fn open(&mut self) -> (Drain<'_, Letter>, Enclosures<'_>) {
-        (
-            self.letters.drain(..),
-            Enclosures { queues: &self.queues, parcels: &mut self.parcels, messages: None },
-        )
-    }
-
-    /// About how much memory the letters take.
-    pub fn bytes(&self) -> usize {
-        size_of_val(&self.letters[..]) + size_of_val(&self.queues[..]) + self.parcels.copied_bytes()
-    }
-
-    /// Readies an opened batch to be filled again.
-    pub fn clear(&mut self) {
-        if self.letters.capacity() * size_of::<Letter>() + self.bytes() > KEPT_BYTES {
-            *self = Self::default();
-        }
-        self.queues.clear();
-        self.parcels.clear();
-    }
-}
-
-impl LocalBatch {
-    pub fn open(&mut self) -> (Drain<'_, Letter>, Enclosures<'_>) {
-        let (letters, enclosures) = self.batch.open();
-        (letters, Enclosures { messages: Some(self.messages.drain(..)), ..enclosures })
-    }
-}
-
-impl<'b> Enclosures<'b> {
-    #[inline(always)]
-    pub fn queues(&mut self, count: u32) -> &'b [QueueId] {
-        self.queues.split_off(..count as usize).expect("the letter encloses its queues")
-    }
-
-    #[inline(always)]
-    pub fn message(&mut self) -> Parcel<'_> {
-        match &mut self.messages {
-            Some(messages) => messages.next().map(Parcel::Owned),
-            None => self.parcels.pop(),
-        }
-        .expect("the letter encloses a message")
-    }
-}
 
 pub struct Post {
     me: ShardId,
     /// By receiver, this node included.
     batches: Vec<Batch>,
-    local_messages: Vec<Message>,
+    local_parcels: LocalParcels,
     /// The other nodes whose batch is not empty.
     addressed: Vec<ShardId>,
     /// Credit that publishes have used since the last `request_credit`, by shard.
@@ -103,7 +35,7 @@ impl Post {
         Self {
             me,
             batches: (0..=shards).map(|_| Batch::default()).collect(),
-            local_messages: Vec::new(),
+            local_parcels: LocalParcels::default(),
             addressed: Vec::new(),
             spent: vec![0; shards],
             spent_on: ShardSet::default(),
@@ -148,11 +80,12 @@ impl Post {
 
     /// Encloses a message in the letter just sent.
     #[inline(always)]
-    pub fn enclose(&mut self, to: ShardId, message: Message) {
+    pub fn enclose(&mut self, to: ShardId, message: impl Packable) {
+        let parcels = &mut self.batches[to.index()].parcels;
         if to == self.me {
-            self.local_messages.push(message);
+            parcels.push_local(message, &mut self.local_parcels);
         } else {
-            self.batches[to.index()].parcels.push(&message);
+            parcels.push(message);
         }
     }
 
@@ -162,19 +95,68 @@ impl Post {
     pub fn publish(
         &mut self,
         queues: &[QueueAddress],
-        message: &Message,
+        message: impl Packable,
         receipt: Option<Receipt>,
     ) -> (u16, usize) {
-        let (mut shards, mut credit) = (0, 0);
-        for neighbours in queues.chunk_by(|one, other| one.shard == other.shard) {
-            let shard = neighbours[0].shard;
-            self.to_queues(shard, ToQueues::Publish { queues: neighbours.len() as u32, receipt });
-            self.batches[shard.index()].queues.extend(neighbours.iter().map(|queue| queue.id));
-            self.enclose(shard, message.clone());
-            credit += self.spend(shard, message.view().size(), neighbours.len());
-            shards += 1;
+        match queues {
+            [_] => (1, self.publish_to_shard(queues, message, receipt)),
+            // Or else each shard would get a copy of its own.
+            _ if message.size() >= SHARED_BYTES && matches!(message.holder(), Holder::Nobody) => {
+                self.publish_to_shards(queues, message.keep().lend(), receipt)
+            }
+            _ => self.publish_to_shards(queues, message, receipt),
         }
-        (shards, credit)
+    }
+
+    #[inline(never)]
+    fn publish_to_shards(
+        &mut self,
+        queues: &[QueueAddress],
+        message: impl Packable,
+        receipt: Option<Receipt>,
+    ) -> (u16, usize) {
+        let by_shard = queues.chunk_by(|one, other| one.shard == other.shard);
+        by_shard.fold((0, 0), |(shards, credit), neighbours| {
+            (shards + 1, credit + self.publish_to_shard(neighbours, message, receipt))
+        })
+    }
+
+    #[inline(always)]
+    fn publish_to_shard(
+        &mut self,
+        neighbours: &[QueueAddress],
+        message: impl Packable,
+        next: Option<Receipt>,
+    ) -> usize {
+        let (shard, ids) = (neighbours[0].shard, neighbours.iter().map(|queue| queue.id));
+        let batch = &mut self.batches[shard.index()];
+        if let Some(Letter::Queues(ToQueues::Publish { queues, messages, receipt })) =
+            batch.letters.last_mut()
+            && *queues as usize == ids.len()
+            && ids.clone().rev().zip(batch.queues.iter().rev()).all(|(id, last)| id == *last)
+            && receipt.map(|receipt| receipt.later(*messages)) == next
+        {
+            *messages += 1;
+        } else {
+            let letter = ToQueues::Publish { queues: ids.len() as u32, messages: 1, receipt: next };
+            batch.queues.extend(ids);
+            self.to_queues(shard, letter);
+        }
+        self.enclose(shard, message);
+        self.spend(shard, message.size(), neighbours.len())
+    }
+
+    #[inline(always)]
+    pub fn deliver(&mut self, to: ShardId, next: Delivery, message: Parcel) {
+        if let Some(Letter::Sessions(ToSessions::Deliver { first, messages })) =
+            self.batches[to.index()].letters.last_mut()
+            && next == (Delivery { ticket: first.ticket + u64::from(*messages), ..*first })
+        {
+            *messages += 1;
+        } else {
+            self.to_sessions(to, ToSessions::Deliver { first: next, messages: 1 });
+        }
+        self.enclose(to, message);
     }
 
     /// Uses credit for a message that goes to this many queues of a shard, and returns how much.
@@ -192,7 +174,7 @@ impl Post {
     /// Asks back the credit used since the last call, and returns the shards asked. A publisher
     /// must call it before another one publishes.
     #[inline(always)]
-    pub fn request_credit(&mut self, creditor: super::Creditor) -> ShardSet {
+    pub fn request_credit(&mut self, creditor: Creditor) -> ShardSet {
         let shards = std::mem::take(&mut self.spent_on);
         for shard in shards {
             let bytes = std::mem::take(&mut self.spent[shard.index()]);
@@ -277,11 +259,10 @@ impl Post {
         !self.batches[self.me.index()].letters.is_empty()
     }
 
-    /// Swaps this node's mail to itself with a batch that has been read.
-    pub fn take_local(&mut self, read: &mut LocalBatch) {
-        read.batch.clear();
-        std::mem::swap(&mut read.batch, &mut self.batches[self.me.index()]);
-        std::mem::swap(&mut read.messages, &mut self.local_messages);
+    /// Swaps this node's mail to itself with an empty batch.
+    pub fn take_local(&mut self, empty: &mut LocalBatch) {
+        std::mem::swap(&mut empty.batch, &mut self.batches[self.me.index()]);
+        std::mem::swap(&mut empty.parcels, &mut self.local_parcels);
     }
 
     /// Offers each waiting batch to `carry`, which swaps it for an empty one and returns true,

@@ -5,15 +5,17 @@
 //! published at u64 | exchange | routing key | properties | body            (little-endian)
 //! ```
 
+mod parcel;
 mod parcels;
 
 use std::rc::Rc;
 use std::time::Duration;
 
 use bytes::Bytes;
-pub use parcels::{Parcel, Parcels};
+pub use parcel::{Draft, Holder, Packable, Parcel};
+pub use parcels::{LocalParcels, Parcels, Unpacked};
 
-use crate::base::{Time, concatenate};
+use crate::base::{Room, Time, append_with};
 use crate::wire::{Properties, RawTable};
 
 /// From this size on, a message is shared between shards and sockets rather than copied.
@@ -36,9 +38,14 @@ pub enum Message {
 impl Message {
     #[inline(always)]
     pub fn view(&self) -> MessageView<'_> {
+        self.lend().view
+    }
+
+    #[inline(always)]
+    pub fn lend(&self) -> Parcel<'_> {
         match self {
-            Self::Small(bytes) => MessageView(bytes),
-            Self::Large(bytes) => MessageView(bytes),
+            Self::Small(bytes) => Parcel { view: MessageView(bytes), holder: Holder::Small(bytes) },
+            Self::Large(bytes) => Parcel { view: MessageView(bytes), holder: Holder::Large(bytes) },
         }
     }
 
@@ -100,49 +107,31 @@ pub struct Envelope<'a> {
 }
 
 impl Envelope<'_> {
-    #[inline(always)]
-    pub fn seal(&self, body: &[u8]) -> Message {
-        let size = self.size() + body.len();
-        if size >= SHARED_BYTES {
-            let mut packed = self.start(body.len());
-            packed.extend_from_slice(body);
-            return Message::from_packed(packed);
-        }
-        Message::Small(concatenate([
-            &self.fixed(),
-            self.exchange,
-            self.routing_key,
-            self.properties,
-            body,
-        ]))
+    pub fn seal(self, body: &[u8]) -> Message {
+        Draft { envelope: self, body }.keep()
     }
 
-    /// The packed message up to its body, with room for that.
-    pub fn start(&self, body_bytes: usize) -> Vec<u8> {
-        let mut packed = Vec::with_capacity(self.size() + body_bytes);
-        for part in [&self.fixed(), self.exchange, self.routing_key, self.properties] {
-            packed.extend_from_slice(part);
-        }
+    /// The packed message up to its body.
+    pub fn start(self) -> Vec<u8> {
+        let mut packed = Vec::new();
+        append_with(&mut packed, self.size(), |room| self.pack(room));
         packed
     }
 
+    #[inline(always)]
     fn size(&self) -> usize {
         FIXED_BYTES + self.exchange.len() + self.routing_key.len() + self.properties.len()
     }
 
     #[inline(always)]
-    fn fixed(&self) -> [u8; FIXED_BYTES] {
-        let mut fixed = [0; FIXED_BYTES];
-        let (exchange, routing_key) = (self.exchange.len() as u8, self.routing_key.len() as u8);
-        fixed[..4].copy_from_slice(&[
-            self.traits.flags,
-            self.traits.priority,
-            exchange,
-            routing_key,
-        ]);
-        fixed[4..8].copy_from_slice(&(self.properties.len() as u32).to_le_bytes());
-        fixed[8..].copy_from_slice(&self.published_at.0.to_le_bytes());
-        fixed
+    fn pack(self, room: Room) -> Room {
+        let Self { exchange, routing_key, properties, traits, published_at } = self;
+        room.put(&[traits.flags, traits.priority, exchange.len() as u8, routing_key.len() as u8])
+            .put(&(properties.len() as u32).to_le_bytes())
+            .put(&published_at.0.to_le_bytes())
+            .put(exchange)
+            .put(routing_key)
+            .put(properties)
     }
 }
 

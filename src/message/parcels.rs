@@ -1,98 +1,102 @@
 //! Messages packed to cross threads: small ones copied back to back, large ones shared.
 
-use std::collections::VecDeque;
 use std::rc::Rc;
+use std::slice::Iter;
 
 use bytes::Bytes;
 
-use super::{Message, MessageView, SHARED_BYTES};
-use crate::base::append;
+use super::parcel::{Holder, keep_large, keep_small};
+use super::{MessageView, Packable, Parcel, SHARED_BYTES};
+use crate::base::{append, append_with};
 
-/// A queue of messages that is `Send`.
+/// No message is this short, so these sizes stand for the next of those that were not copied.
+const LARGE: u16 = 0;
+const LOCAL: u16 = 1;
+/// Below this size, two more copies cost less than an allocation.
+const ALLOCATED_BYTES: usize = 192;
+
+/// A sequence of messages that is `Send`.
 #[derive(Debug, Default)]
 pub struct Parcels {
-    /// Each small message behind its length. A length of zero stands for the next large one.
-    small: Vec<u8>,
-    read: usize,
-    large: VecDeque<Bytes>,
+    /// Each behind its size.
+    copies: Vec<u8>,
+    large: Vec<Bytes>,
 }
 
-/// A message that is only copied if its receiver keeps it.
-#[derive(Debug)]
-pub enum Parcel<'a> {
-    Borrowed(MessageView<'a>),
-    Owned(Message),
+/// The messages that parcels which stay on their thread hold on to, rather than copy.
+#[derive(Debug, Default)]
+pub struct LocalParcels(Vec<Rc<[u8]>>);
+
+impl LocalParcels {
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
 }
 
 impl Parcels {
     #[inline(always)]
-    pub fn push(&mut self, message: &Message) {
-        match message {
-            Message::Small(_) => self.push_copy(message.view()),
-            Message::Large(bytes) => self.push_large(Bytes::clone(bytes)),
+    pub fn push(&mut self, message: impl Packable) {
+        let size = message.size();
+        if size >= SHARED_BYTES {
+            append(&mut self.copies, &LARGE.to_le_bytes());
+            return self.large.push(keep_large(message));
         }
+        append_with(
+            &mut self.copies,
+            2 + size,
+            #[inline(always)]
+            |room| message.pack(room.put(&(size as u16).to_le_bytes())),
+        );
     }
 
     #[inline(always)]
-    pub fn push_copy(&mut self, message: MessageView) {
-        if message.size() >= SHARED_BYTES {
-            return self.push_large(Bytes::copy_from_slice(message.packed()));
+    pub fn push_local(&mut self, message: impl Packable, local: &mut LocalParcels) {
+        let is_held = matches!(message.holder(), Holder::Small(_));
+        if is_held || (ALLOCATED_BYTES..SHARED_BYTES).contains(&message.size()) {
+            append(&mut self.copies, &LOCAL.to_le_bytes());
+            local.0.push(keep_small(message));
+        } else {
+            self.push(message);
         }
-        append(&mut self.small, &(message.size() as u16).to_le_bytes());
-        append(&mut self.small, message.packed());
     }
 
-    fn push_large(&mut self, bytes: Bytes) {
-        append(&mut self.small, &[0, 0]);
-        self.large.push_back(bytes);
+    pub fn unpack(&self) -> Unpacked<'_> {
+        Unpacked { copies: &self.copies, large: self.large.iter(), local: Iter::default() }
     }
 
-    #[inline(always)]
-    pub fn pop(&mut self) -> Option<Parcel<'_>> {
-        let (size, rest) = self.small[self.read..].split_first_chunk()?;
-        let size = usize::from(u16::from_le_bytes(*size));
-        self.read += 2 + size;
-        Some(match size {
-            0 => Parcel::Owned(Message::Large(Rc::new(self.large.pop_front()?))),
-            _ => Parcel::Borrowed(MessageView(&rest[..size])),
-        })
+    pub fn unpack_local<'a>(&'a self, local: &'a LocalParcels) -> Unpacked<'a> {
+        Unpacked { local: local.0.iter(), ..self.unpack() }
     }
 
     pub fn copied_bytes(&self) -> usize {
-        self.small.len()
+        self.copies.len()
     }
 
     /// Empties the parcels and keeps their buffer.
     pub fn clear(&mut self) {
-        self.small.clear();
-        self.read = 0;
+        self.copies.clear();
         self.large.clear();
     }
 }
 
-impl Parcel<'_> {
-    #[inline(always)]
-    pub fn view(&self) -> MessageView<'_> {
-        match self {
-            Self::Borrowed(view) => *view,
-            Self::Owned(message) => message.view(),
-        }
-    }
+pub struct Unpacked<'a> {
+    copies: &'a [u8],
+    large: Iter<'a, Bytes>,
+    local: Iter<'a, Rc<[u8]>>,
+}
+
+impl<'a> Iterator for Unpacked<'a> {
+    type Item = Parcel<'a>;
 
     #[inline(always)]
-    pub fn into_message(self) -> Message {
-        match self {
-            Self::Borrowed(view) => Message::Small(view.packed().into()),
-            Self::Owned(message) => message,
-        }
-    }
-
-    /// The body, if it can be held on to without a copy.
-    #[inline(always)]
-    pub fn shared_body(&self) -> Option<Bytes> {
-        match self {
-            Self::Owned(Message::Large(bytes)) => Some(bytes.slice_ref(self.view().body())),
-            _ => None,
-        }
+    fn next(&mut self) -> Option<Parcel<'a>> {
+        let (size, rest) = self.copies.split_first_chunk()?;
+        self.copies = rest;
+        let (packed, holder): (&[u8], _) = match u16::from_le_bytes(*size) {
+            LARGE => self.large.next().map(|bytes| (&bytes[..], Holder::Large(bytes)))?,
+            LOCAL => self.local.next().map(|bytes| (&bytes[..], Holder::Small(bytes)))?,
+            size => (self.copies.split_off(..size.into())?, Holder::Nobody),
+        };
+        Some(Parcel { view: MessageView(packed), holder })
     }
 }

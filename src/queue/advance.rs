@@ -10,6 +10,7 @@ use super::services::Context;
 use super::state::Queue;
 use crate::base::Time;
 use crate::mail::{Delivery, ToSessions};
+use crate::message::Parcel;
 use crate::topology::{Overflow, QueueRole};
 
 /// How many messages a queue drops in one go before others get a turn.
@@ -43,7 +44,7 @@ impl Queue {
                 self.consumers.next_for(self.peeked(source).body_bytes(), context)
         {
             let entry = self.contents.pop(source);
-            self.deliver(consumer, entry, 0, context);
+            self.deliver(consumer, entry.lend(), 0, context);
         }
         if self.has_rules && self.settings.quorum && self.exceeds_limits(0, 0) {
             self.apply_rules(&mut drops, context);
@@ -196,31 +197,37 @@ impl Queue {
 
     /// Hands a message to a consumer that has room for it.
     #[inline(always)]
-    pub fn deliver(&mut self, slot: Slot, entry: Entry, remaining: u32, context: &mut Context) {
+    pub fn deliver(
+        &mut self,
+        slot: Slot,
+        entry: Entry<Parcel>,
+        remaining: u32,
+        context: &mut Context,
+    ) {
         let consumer = &mut self.consumers.all[slot];
-        let id = consumer.id;
+        let with_count;
         let message = match entry.deliveries {
             count @ 1.. if self.settings.quorum || self.settings.retry.is_some() => {
-                dead_letter::with_delivery_count(&entry.message, count)
+                with_count = dead_letter::with_delivery_count(entry.message.view, count);
+                with_count.lend()
             }
-            _ => entry.message.clone(),
+            _ => entry.message,
         };
-        let ticket = consumer.send(message.view().size());
+        let ticket = consumer.send(message.view.size());
         let delivery = Delivery {
-            consumer: id.key,
+            consumer: consumer.id.key,
             ticket,
             redelivered: entry.redelivered,
             counted: consumer.is_counted(),
             remaining,
         };
-        context.post.to_sessions(id.shard, ToSessions::Deliver(delivery));
-        context.post.enclose(id.shard, message);
+        context.post.deliver(consumer.id.shard, delivery, message);
         self.counters.count_delivery(&delivery, consumer.no_ack);
         context.totals.count_delivery(&delivery, consumer.no_ack);
         if consumer.no_ack {
             return self.forget(entry, context);
         }
-        consumer.hold(ticket, entry, context.now);
+        consumer.hold(ticket, entry.keep(), context.now);
         if let Some(timeout) = self.settings.consumer_timeout {
             self.check_consumers_at = self.check_consumers_at.min(context.now + timeout);
         }

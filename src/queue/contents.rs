@@ -116,7 +116,7 @@ impl Contents {
     pub fn purge(&mut self, services: &mut Services) -> u64 {
         let mut purged: u64 = self.all_lanes_mut().map(|lane| lane.purge(services)).sum();
         while let Some(entry) = self.returned.pop() {
-            let stored = services.unload(self.queue, &entry);
+            let stored = services.unload(self.queue, entry.lend());
             services.settle(stored);
             purged += 1;
         }
@@ -125,7 +125,7 @@ impl Contents {
 
     pub fn destroy(mut self, services: &mut Services) {
         while let Some(entry) = self.returned.pop() {
-            services.unload(self.queue, &entry);
+            services.unload(self.queue, entry.lend());
         }
         self.lanes
             .into_iter()

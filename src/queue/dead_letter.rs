@@ -32,7 +32,7 @@ impl Queue {
     /// the copies are safe, so a crash between the two repeats the message rather than lose it.
     pub fn dead_letter(
         &mut self,
-        message: &Message,
+        view: MessageView,
         reason: Reason,
         source: Option<Stored>,
         context: &mut Context,
@@ -42,7 +42,7 @@ impl Queue {
         };
         self.counters.dead_lettered += 1;
         context.totals.dead_lettered += 1;
-        let (view, queue) = (message.view(), &*self.definition.name);
+        let queue = &*self.definition.name;
         let deaths = deaths_after(view, queue, reason, context.now);
         let visited = queues_on_cycle(&deaths);
         let changes = death_headers(view, queue, reason, deaths);
@@ -154,8 +154,7 @@ fn death_headers(
     changes
 }
 
-pub fn with_delivery_count(message: &Message, count: u32) -> Message {
-    let view = message.view();
+pub fn with_delivery_count(view: MessageView, count: u32) -> Message {
     rewrite(
         view.envelope(),
         view.properties(),

@@ -1,16 +1,17 @@
 //! A message in one queue.
 
 use crate::base::Time;
-use crate::message::Message;
+use crate::message::{Message, Packable, Parcel};
 use crate::store::{LaneKey, Log};
 use crate::topology::QueueSettings;
 
 /// What holding a message in RAM costs beside its bytes.
 const OVERHEAD_BYTES: usize = 80;
 
-#[derive(Debug)]
-pub struct Entry {
-    pub message: Message,
+/// While it only passes through, its message is a [`Parcel`].
+#[derive(Clone, Copy, Debug)]
+pub struct Entry<M = Message> {
+    pub message: M,
     pub sequence: u64,
     /// How often it was delivered and came back.
     pub deliveries: u32,
@@ -29,15 +30,45 @@ pub struct Stored {
     pub size: usize,
 }
 
-impl Entry {
-    #[inline]
-    pub fn body_bytes(&self) -> u32 {
-        self.message.view().body().len() as u32
+impl<M> Entry<M> {
+    #[inline(always)]
+    fn with<N>(&self, message: N) -> Entry<N> {
+        let Self { sequence, deliveries, lane, log, redelivered, .. } = *self;
+        Entry { message, sequence, deliveries, lane, log, redelivered }
+    }
+}
+
+impl Entry<Parcel<'_>> {
+    #[inline(always)]
+    pub fn keep(self) -> Entry {
+        self.with(self.message.keep())
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn body_bytes(self) -> u32 {
+        self.message.view.body().len() as u32
+    }
+
+    #[inline(always)]
+    pub fn footprint(self) -> usize {
+        self.message.size() + OVERHEAD_BYTES
+    }
+}
+
+impl Entry {
+    #[inline(always)]
+    pub fn lend(&self) -> Entry<Parcel<'_>> {
+        self.with(self.message.lend())
+    }
+
+    #[inline(always)]
+    pub fn body_bytes(&self) -> u32 {
+        self.lend().body_bytes()
+    }
+
+    #[inline(always)]
     pub fn footprint(&self) -> usize {
-        self.message.view().size() + OVERHEAD_BYTES
+        self.lend().footprint()
     }
 
     #[inline]

@@ -134,7 +134,7 @@ impl Context<'_> {
         let number = forwarder.first_pending + forwarder.pending.len() as u64;
         let receipt = (!matches!(afterwards, Afterwards::Nothing))
             .then_some(Receipt { publisher: Publisher::Queues, number });
-        let (shards, credit) = post.publish(&forwarder.queues, message, receipt);
+        let (shards, credit) = post.publish(&forwarder.queues, message.lend(), receipt);
         post.request_credit(Creditor::Queues);
         forwarder.credit_used += credit;
         forwarder.pending.extend(receipt.map(|_| (shards, afterwards)));
@@ -165,12 +165,11 @@ impl Queue {
     /// Sends a message on from the exchange that this hidden queue belongs to.
     fn release(
         &self,
-        message: &Message,
+        view: MessageView,
         changes: &[(&str, Option<Value>)],
         afterwards: Afterwards,
         context: &mut Context,
     ) {
-        let view = message.view();
         let envelope = Envelope {
             exchange: self.definition.name.as_bytes(),
             published_at: context.now,
@@ -182,11 +181,11 @@ impl Queue {
 
     /// The plugin negates `x-delay`, so that the message is not delayed again.
     pub fn release_delayed(&mut self, entry: Entry, context: &mut Context) {
-        let source = self.remove(&entry, context);
+        let source = self.remove(entry.lend(), context);
         let waited =
             delay_of(entry.message.view().headers()).unwrap_or_default().as_millis() as i64;
         self.release(
-            &entry.message,
+            entry.message.view(),
             &[("x-delay", Some((-waited).into()))],
             Afterwards::settle(source),
             context,
@@ -194,14 +193,13 @@ impl Queue {
     }
 
     /// A deduplication exchange's cache is a queue of keys, with a length limit and a time to live.
-    pub fn pass_on_unless_seen(&mut self, message: &Message, context: &mut Context) {
-        let view = message.view();
+    pub fn pass_on_unless_seen(&mut self, view: MessageView, context: &mut Context) {
         let afterwards = match self.fingerprint(view) {
             Some(fingerprint) if !self.fingerprints.insert(fingerprint) => return,
             Some(_) => Afterwards::Remember { queue: self.id, key: self.cache_entry(view) },
             None => Afterwards::Nothing,
         };
-        self.release(message, &[], afterwards, context);
+        self.release(view, &[], afterwards, context);
     }
 
     /// A message's own `x-cache-ttl` replaces the exchange's. A queue's time to live would cap it,
@@ -228,10 +226,10 @@ impl Queue {
     fn remember(&mut self, key: Message, context: &mut Context) {
         // It stood in the set for the message on its way, and is admitted afresh.
         self.fingerprint(key.view()).map(|fingerprint| self.fingerprints.remove(&fingerprint));
-        let Admission::Accepted(target) = self.admit(&key, context) else { return };
+        let Admission::Accepted(target) = self.admit(key.view(), context) else { return };
         if self.is_stored {
             context.durable.append(&[target], key.view());
         }
-        self.enqueue(target, key, self.is_stored.then_some(Log::Durable), context);
+        self.enqueue(target, key.lend(), self.is_stored.then_some(Log::Durable), context);
     }
 }

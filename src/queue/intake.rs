@@ -9,9 +9,9 @@ use super::dead_letter::Reason;
 use super::entry::Entry;
 use super::services::Context;
 use super::state::Queue;
-use crate::base::{QueueId, Time};
-use crate::mail::Surroundings;
-use crate::message::Message;
+use crate::base::{Map, QueueId, ShardId, Time};
+use crate::mail::{Receipt, Surroundings};
+use crate::message::{MessageView, Packable, Parcel};
 use crate::store::{Log, Note, Target};
 use crate::topology::{Overflow, QueueRole, delay_of};
 
@@ -27,66 +27,127 @@ pub enum Admission {
 }
 
 impl Queues {
-    #[inline(always)]
-    pub(super) fn publish(
+    /// The messages are numbered from the receipt on.
+    #[inline(never)]
+    pub(super) fn publish<'m>(
         &mut self,
         ids: &[QueueId],
-        message: Message,
-        sender: Option<Sender>,
+        messages: impl Iterator<Item = Parcel<'m>>,
+        from: ShardId,
+        receipt: Option<Receipt>,
         around: &mut Surroundings,
     ) {
         let context = &mut self.services.lend(around);
-        let (mut accepted, mut needs_sync, mut passed_on) = (true, false, false);
-        for id in ids {
-            let Some(queue) = self.queues.get_mut(id) else { continue };
-            if queue.definition.role == QueueRole::Deduplicating {
-                queue.pass_on_unless_seen(&message, context);
-                passed_on = true;
-                continue;
-            }
-            let is_durable =
-                queue.is_stored && (message.view().is_persistent() || queue.settings.quorum);
-            match queue.admit(&message, context) {
-                Admission::Accepted(target) if is_durable => context.targets.push(target),
-                Admission::Accepted(target) => {
-                    queue.enqueue(target, message.clone(), None, context)
+        let messages = messages
+            .zip(0..)
+            .map(|(message, index)| (message, receipt.map(|receipt| (from, receipt.later(index)))));
+        if let [id] = ids
+            && let Some(queue) = self.queues.get_mut(id)
+        {
+            for (message, sender) in messages {
+                let mut verdict = Verdict::default();
+                if let Some(target) = queue.receive(message, &mut verdict, context) {
+                    verdict.store(&[target], message.view, context);
+                    queue.enqueue(target, message, Some(Log::Durable), context);
                 }
-                // The original may not be synced yet.
-                Admission::Duplicate => needs_sync |= is_durable,
-                Admission::Full => accepted = false,
+                verdict.confirm(sender, context);
             }
-        }
-        if !context.targets.is_empty() {
-            let mut targets = std::mem::take(&mut context.targets);
-            context.durable.append(&targets, message.view());
-            (needs_sync, context.strain.log) = (true, true);
-            for target in targets.drain(..) {
-                let queue =
-                    self.queues.get_mut(&target.lane.queue).expect("it admitted the message");
-                queue.enqueue(target, message.clone(), Some(Log::Durable), context);
-            }
-            context.targets = targets;
-        }
-        if passed_on {
-            let needs_sync = needs_sync || message.view().is_persistent();
-            context.forwarder.confirm_afterwards(sender, accepted, needs_sync);
         } else {
-            context.confirm(sender, accepted, needs_sync);
+            messages.for_each(|(message, sender)| {
+                publish_to_many(&mut self.queues, ids, message.keep().lend(), sender, context)
+            });
+        }
+    }
+}
+
+/// The log takes the message once, for all queues that store it.
+fn publish_to_many(
+    queues: &mut Map<QueueId, Box<Queue>>,
+    ids: &[QueueId],
+    message: Parcel,
+    sender: Option<Sender>,
+    context: &mut Context,
+) {
+    let (mut verdict, mut targets) = (Verdict::default(), std::mem::take(&mut context.targets));
+    for id in ids {
+        if let Some(queue) = queues.get_mut(id)
+            && let Some(target) = queue.receive(message, &mut verdict, context)
+        {
+            targets.push(target);
+        }
+    }
+    if !targets.is_empty() {
+        verdict.store(&targets, message.view, context);
+    }
+    for target in targets.drain(..) {
+        let queue = queues.get_mut(&target.lane.queue).expect("it admitted the message");
+        queue.enqueue(target, message, Some(Log::Durable), context);
+    }
+    context.targets = targets;
+    verdict.confirm(sender, context);
+}
+
+/// What a shard's queues made of one message.
+#[derive(Default)]
+struct Verdict {
+    is_refused: bool,
+    needs_sync: bool,
+    is_passed_on: bool,
+}
+
+impl Verdict {
+    #[inline(always)]
+    fn store(&mut self, targets: &[Target], message: MessageView, context: &mut Context) {
+        context.durable.append(targets, message);
+        (self.needs_sync, context.strain.log) = (true, true);
+    }
+
+    #[inline(always)]
+    fn confirm(self, sender: Option<Sender>, context: &mut Context) {
+        if self.is_passed_on {
+            context.forwarder.confirm_afterwards(sender, !self.is_refused, self.needs_sync);
+        } else {
+            context.confirm(sender, !self.is_refused, self.needs_sync);
         }
     }
 }
 
 impl Queue {
+    /// Returns the message's place if it is to be stored before it is enqueued.
+    #[inline(always)]
+    fn receive(
+        &mut self,
+        message: Parcel,
+        verdict: &mut Verdict,
+        context: &mut Context,
+    ) -> Option<Target> {
+        let is_persistent = message.view.is_persistent();
+        if self.definition.role == QueueRole::Deduplicating {
+            self.pass_on_unless_seen(message.view, context);
+            verdict.is_passed_on = true;
+            verdict.needs_sync |= is_persistent;
+            return None;
+        }
+        let is_durable = self.is_stored && (is_persistent || self.settings.quorum);
+        match self.admit(message.view, context) {
+            Admission::Accepted(target) if is_durable => return Some(target),
+            Admission::Accepted(target) => self.enqueue(target, message, None, context),
+            // The original may not be synced yet.
+            Admission::Duplicate => verdict.needs_sync |= is_durable,
+            Admission::Full => verdict.is_refused = true,
+        }
+        None
+    }
+
     /// Decides whether the message enters, and gives it its place.
     #[inline(always)]
-    pub fn admit(&mut self, message: &Message, context: &mut Context) -> Admission {
-        let view = message.view();
+    pub fn admit(&mut self, view: MessageView, context: &mut Context) -> Admission {
         if self.has_rules
             && self.settings.overflow != Overflow::DropHead
             && self.would_overflow(view.body().len())
         {
             if self.settings.overflow == Overflow::RejectPublishDlx {
-                self.dead_letter(message, Reason::MaxLength, None, context);
+                self.dead_letter(view, Reason::MaxLength, None, context);
             }
             return Admission::Full;
         }
@@ -131,7 +192,7 @@ impl Queue {
     pub fn enqueue(
         &mut self,
         target: Target,
-        message: Message,
+        message: Parcel,
         log: Option<Log>,
         context: &mut Context,
     ) {
@@ -159,7 +220,12 @@ impl Queue {
     }
 
     #[inline(always)]
-    pub fn wait_in_lane(&mut self, entry: Entry, deadline: Option<Time>, context: &mut Context) {
+    pub fn wait_in_lane(
+        &mut self,
+        entry: Entry<Parcel>,
+        deadline: Option<Time>,
+        context: &mut Context,
+    ) {
         self.has_rules |= deadline.is_some();
         let is_wanted = self.consumers.count() > 0;
         let lane = self.contents.lane(entry.lane, context);

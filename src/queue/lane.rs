@@ -10,6 +10,7 @@ use std::collections::BinaryHeap;
 use super::entry::Entry;
 use super::services::Services;
 use crate::base::{Map, RangeSet, SequenceMap, Time};
+use crate::message::{Packable, Parcel};
 use crate::store::{LaneKey, Loaded, LoadedEntry, Log, RecoveredLane, Selection, Target};
 
 const LOGS: [Log; 2] = [Log::Durable, Log::Spill];
@@ -84,10 +85,10 @@ impl Lane {
     }
 
     /// Adds the entry with the last sequence taken. Only a stored one can be left out of RAM.
-    #[inline]
+    #[inline(always)]
     pub fn push(
         &mut self,
-        entry: Entry,
+        entry: Entry<Parcel>,
         deadline: Option<Time>,
         resident: bool,
         services: &mut Services,
@@ -98,10 +99,10 @@ impl Lane {
             self.push_deadline(deadline, entry.sequence);
         }
         match entry.log.filter(|_| !resident) {
-            Some(log) => self.leave_on_disk(log, &entry, services),
+            Some(log) => self.leave_on_disk(log, entry, services),
             None => {
                 self.window_bytes += entry.footprint();
-                self.window.push(entry.sequence, entry);
+                self.window.push(entry.sequence, entry.keep());
             }
         }
     }
@@ -114,7 +115,7 @@ impl Lane {
     }
 
     #[inline]
-    fn leave_on_disk(&mut self, log: Log, entry: &Entry, services: &mut Services) {
+    fn leave_on_disk(&mut self, log: Log, entry: Entry<Parcel>, services: &mut Services) {
         services.memory.used_bytes -= entry.footprint();
         self.unloaded[log as usize] = self.unloaded[log as usize].min(entry.sequence);
     }
@@ -170,7 +171,7 @@ impl Lane {
     }
 
     /// Returns the fingerprints of messages that turned out damaged.
-    pub fn handle_loaded(&mut self, mut loaded: Loaded, services: &mut Services) -> Vec<u128> {
+    pub fn handle_loaded(&mut self, loaded: Loaded, services: &mut Services) -> Vec<u128> {
         let log = loaded.log;
         let is_current = match &loaded.selection {
             Selection::From { sequence, .. } => {
@@ -184,9 +185,10 @@ impl Lane {
         };
         let (mut entries, mut lost) = (Vec::with_capacity(loaded.entries.len()), Vec::new());
         let in_order = matches!(loaded.selection, Selection::From { .. });
+        let mut messages = loaded.messages.unpack();
         for found in loaded.entries.iter().filter(|_| is_current) {
-            let message = (!found.damaged)
-                .then(|| loaded.messages.pop().expect("a message per intact entry"));
+            let message =
+                (!found.damaged).then(|| messages.next().expect("a message per intact entry"));
             let is_known = self.taken.contains(found.sequence)
                 || found.damaged && self.window.contains(found.sequence);
             if in_order && is_known {
@@ -202,7 +204,7 @@ impl Lane {
             };
             let redelivered = deliveries > 0 || sequence < self.delivered_below;
             let entry = Entry {
-                message: message.into_message(),
+                message: message.keep(),
                 sequence,
                 deliveries,
                 lane: self.key.lane,
@@ -214,7 +216,7 @@ impl Lane {
         let bytes: usize = entries.iter().map(|(_, entry)| entry.footprint()).sum();
         if is_current && in_order {
             let added =
-                bytes - self.window.merge(entries).iter().map(Entry::footprint).sum::<usize>();
+                bytes - self.window.merge(entries).iter().map(<Entry>::footprint).sum::<usize>();
             self.window_bytes += added;
             services.memory.used_bytes += added;
             self.unloaded[log as usize] =
@@ -320,7 +322,7 @@ impl Lane {
                     .append(&[Target { lane: self.key, sequence, note }], entry.message.view());
             }
             freed += entry.footprint();
-            self.leave_on_disk(entry.log.unwrap_or(Log::Spill), &entry, services);
+            self.leave_on_disk(entry.log.unwrap_or(Log::Spill), entry.lend(), services);
         }
         self.window_bytes -= freed;
         freed
@@ -335,7 +337,7 @@ impl Lane {
             services.spill.purge(self.key, sequences);
         }
         services.memory.used_bytes -=
-            self.window_bytes + batch.entries.values().map(Entry::footprint).sum::<usize>();
+            self.window_bytes + batch.entries.values().map(<Entry>::footprint).sum::<usize>();
         let purged = self.count;
         let Self { key, next_sequence, loading, .. } = *self;
         *self = Self { next_sequence, cursor: next_sequence, loading, ..Self::new(key, services) };
@@ -344,7 +346,7 @@ impl Lane {
 
     pub fn destroy(self, services: &mut Services) {
         let due = self.batch.iter().flat_map(|batch| batch.entries.values());
-        services.memory.used_bytes -= self.window_bytes + due.map(Entry::footprint).sum::<usize>();
+        services.memory.used_bytes -= self.window_bytes + due.map(<Entry>::footprint).sum::<usize>();
         services.memory.loads_in_flight -= self.loading.iter().filter(|loading| **loading).count();
         services.durable.forget(self.key);
         services.spill.forget(self.key);

@@ -125,14 +125,9 @@ impl Queues {
     ) {
         let id = |key| ConsumerId { shard: from, key };
         match letter {
-            ToQueues::Publish { queues, receipt } => {
+            ToQueues::Publish { queues, messages, receipt } => {
                 let queues = enclosures.queues(queues);
-                self.publish(
-                    queues,
-                    enclosures.message().into_message(),
-                    receipt.map(|receipt| (from, receipt)),
-                    around,
-                );
+                self.publish(queues, enclosures.messages(messages), from, receipt, around);
             }
             ToQueues::Credit { creditor, bytes } => {
                 self.services.return_credit(from, creditor, bytes, around.post)

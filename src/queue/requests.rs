@@ -143,7 +143,12 @@ impl Queue {
         let entry = self.contents.pop(source);
         let getter = self.consumers.find_or_add(id);
         self.consumers.all[getter].no_ack = no_ack;
-        self.deliver(getter, entry, self.contents.ready().try_into().unwrap_or(u32::MAX), context);
+        self.deliver(
+            getter,
+            entry.lend(),
+            self.contents.ready().try_into().unwrap_or(u32::MAX),
+            context,
+        );
         self.consumers.wake(getter);
         Some(Reply::Done)
     }

@@ -12,6 +12,7 @@ use super::report::QueueCounters;
 use crate::base::{QueueId, ShardId, Time};
 use crate::latency::{Histogram, Recorder, new_histogram};
 use crate::mail::{Creditor, Post, Reply, Surroundings, ToQueues, ToSessions};
+use crate::message::Parcel;
 use crate::store::{LaneKey, Log, Store, Target};
 use crate::topology::Topology;
 
@@ -106,10 +107,10 @@ impl Services {
     }
 
     /// Takes an entry out of RAM, and returns what is left of it in a log.
-    #[inline]
-    pub fn unload(&mut self, queue: QueueId, entry: &Entry) -> Option<Stored> {
+    #[inline(always)]
+    pub fn unload(&mut self, queue: QueueId, entry: Entry<Parcel>) -> Option<Stored> {
         self.memory.used_bytes -= entry.footprint();
-        let (lane, size) = (LaneKey { queue, lane: entry.lane }, entry.message.view().size());
+        let (lane, size) = (LaneKey { queue, lane: entry.lane }, entry.message.view.size());
         entry.log.map(|log| Stored { log, lane, sequence: entry.sequence, size })
     }
 

@@ -11,6 +11,7 @@ use super::services::Context;
 use super::state::Queue;
 use crate::base::Time;
 use crate::mail::{ConsumerId, Outcome};
+use crate::message::Parcel;
 use crate::store::{LaneKey, Log, Note, Target};
 
 impl Queue {
@@ -30,7 +31,7 @@ impl Queue {
                     context.delivery_to_ack.ends_now(unacked.delivered_at);
                     self.counters.acked += 1;
                     context.totals.acked += 1;
-                    self.forget(unacked.entry, context);
+                    self.forget(unacked.entry.lend(), context);
                 }
                 Outcome::Discarded => self.discard(unacked.entry, Reason::Rejected, context),
                 Outcome::Failed | Outcome::Returned => {
@@ -50,23 +51,23 @@ impl Queue {
 
     /// The message leaves the queue for good.
     #[inline(always)]
-    pub fn forget(&mut self, entry: Entry, context: &mut Context) {
-        let stored = self.remove(&entry, context);
+    pub fn forget(&mut self, entry: Entry<Parcel>, context: &mut Context) {
+        let stored = self.remove(entry, context);
         context.settle(stored);
     }
 
     /// The message leaves the queue, except in the log.
     #[inline(always)]
-    pub fn remove(&mut self, entry: &Entry, context: &mut Context) -> Option<Stored> {
-        if let Some(fingerprint) = self.fingerprint(entry.message.view()) {
+    pub fn remove(&mut self, entry: Entry<Parcel>, context: &mut Context) -> Option<Stored> {
+        if let Some(fingerprint) = self.fingerprint(entry.message.view) {
             self.fingerprints.remove(&fingerprint);
         }
         context.unload(self.id, entry)
     }
 
     pub fn discard(&mut self, entry: Entry, reason: Reason, context: &mut Context) {
-        let stored = self.remove(&entry, context);
-        self.dead_letter(&entry.message, reason, stored, context);
+        let stored = self.remove(entry.lend(), context);
+        self.dead_letter(entry.message.view(), reason, stored, context);
     }
 
     fn requeue(&mut self, mut entry: Entry, outcome: Outcome, context: &mut Context) {
@@ -98,7 +99,7 @@ impl Queue {
 
     /// Moves a message to the held lane, so that any number can wait on disk.
     fn hold_until(&mut self, entry: Entry, due: Time, context: &mut Context) {
-        let original = context.unload(self.id, &entry);
+        let original = context.unload(self.id, entry.lend());
         let lane = self.contents.lane(HELD_LANE, context);
         let (key, sequence) = (lane.key, lane.take_sequence());
         let log = entry.log.filter(|log| *log == Log::Durable);
@@ -112,6 +113,6 @@ impl Queue {
         }
         let entry = Entry { lane: HELD_LANE, sequence, log, ..entry };
         context.memory.used_bytes += entry.footprint();
-        self.wait_in_lane(entry, Some(due), context);
+        self.wait_in_lane(entry.lend(), Some(due), context);
     }
 }

@@ -1,25 +1,19 @@
-//! Consumers and `basic.get`, from the channel's side, and the deliveries to them.
+//! Consumers and `basic.get`, from the channel's side.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Sessions;
-use super::acks::Unacked;
 use super::channel::Scope;
-use super::connection::{Ender, Phase, Socket};
 use super::reply_to;
 use super::wait::Wait;
 use crate::auth::Access;
-use crate::base::limits::{CONSUMERS_PER_CONNECTION, UNREAD_DELIVERY_BYTES};
+use crate::base::limits::CONSUMERS_PER_CONNECTION;
 use crate::base::{QueueAddress, QueueId, ShardId};
-use crate::mail::{ChannelKey, ConsumerKey, Delivery, Reply, Request, Subscription, Surroundings};
-use crate::message::{Envelope, Parcel};
+use crate::mail::{ChannelKey, ConsumerKey, Reply, Request, Subscription, Surroundings};
 use crate::topology::Resource;
 use crate::wire::method::*;
 use crate::wire::{ReplyCode, Result, Table, Value};
-
-/// A consumer's window is widened once this much of it is used. It must be less than any window.
-pub const OWED_BYTES: u32 = 8 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -230,82 +224,6 @@ impl Scope<'_> {
             Kind::Subscriber => self.end_turn_at_allowance(key),
             Kind::Getter => drop(self.channel.getters.remove(&consumer.queue.id)),
             Kind::Requester { .. } => self.channel.reply_consumer = None,
-        }
-    }
-
-    #[inline(always)]
-    pub fn deliver(&mut self, delivery: Delivery, message: &Parcel) {
-        let Delivery { consumer: key, ticket, redelivered, counted, remaining } = delivery;
-        if self.channel.waiting.is_some() {
-            self.answer_recover_now();
-        }
-        let (channel, connection, view) =
-            (&mut *self.channel, &mut *self.connection, message.view());
-        let Envelope { exchange, routing_key, properties, published_at, .. } = view.envelope();
-        let (is_heard, frame_max) = (
-            connection.socket == Socket::Open && connection.phase != Phase::Ending(Ender::Server),
-            connection.frame_max,
-        );
-        channel.last_tag += 1;
-        if is_heard {
-            let output = connection.output(self.common);
-            let (consumer, delivery_tag, before) =
-                (&self.common.consumers[key], channel.last_tag, output.len());
-            if consumer.kind == Kind::Getter {
-                BasicGetOk {
-                    delivery_tag,
-                    redelivered,
-                    exchange,
-                    routing_key,
-                    message_count: remaining,
-                }
-                .encode(channel.number, &mut output.buffer);
-            } else {
-                BasicDeliver {
-                    consumer_tag: &consumer.tag,
-                    delivery_tag,
-                    redelivered,
-                    exchange,
-                    routing_key,
-                }
-                .encode(channel.number, &mut output.buffer);
-            }
-            output.write_content(channel.number, properties, message, frame_max);
-            if consumer.kind == Kind::Subscriber {
-                output.delivered_bytes += output.len() - before;
-                if output.delivered_bytes > UNREAD_DELIVERY_BYTES {
-                    connection.holdings.set_clogged(true);
-                }
-            }
-            self.common.publish_to_delivery.ends_now(published_at);
-        }
-        let consumer = &mut self.common.consumers[key];
-        if consumer.kind == Kind::Subscriber {
-            if consumer.owed_bytes < OWED_BYTES
-                && consumer.owed_bytes + view.size() as u32 >= OWED_BYTES
-            {
-                connection.owing.push(key);
-            }
-            consumer.owed_bytes += view.size() as u32;
-        }
-        if !consumer.no_ack {
-            consumer.unacked_bytes += view.size();
-            connection.holdings.hold(view.size());
-            let (bytes, body_bytes) = (view.size() as u32, view.body().len() as u32);
-            channel
-                .unacked
-                .push(channel.last_tag, Unacked { consumer: key, ticket, body_bytes, bytes });
-            if let Some(allowance) = channel
-                .qos
-                .allowance
-                .as_ref()
-                .filter(|_| !counted && consumer.kind == Kind::Subscriber)
-            {
-                allowance.take(body_bytes);
-            }
-        }
-        if self.common.disk_alarm {
-            connection.earn_alarm_allowance(view.size());
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Putting a published message together from its frames.
 
 use super::channel::Scope;
-use crate::message::{Envelope, Message, Traits};
+use crate::message::{Draft, Envelope, Message, Traits};
 use crate::wire::method::BasicPublish;
 use crate::wire::{ContentHeader, Frame, FrameKind, Properties, ReplyCode, Result};
 
@@ -43,7 +43,12 @@ impl Scope<'_> {
             *input = &rest[body.wire_bytes()..];
             let properties = Properties::decode(header.properties)?;
             let envelope = self.envelope(exchange, routing_key, header, &properties)?;
-            return self.publish(envelope, &properties, mandatory, || envelope.seal(body.payload));
+            return self.publish(
+                envelope,
+                &properties,
+                mandatory,
+                Draft { envelope, body: body.payload },
+            );
         }
         self.channel.content = Content::AwaitingHeader {
             exchange: exchange.into(),
@@ -92,7 +97,7 @@ impl Scope<'_> {
                     header,
                     &Properties::decode(header.properties)?,
                 )?;
-                self.continue_body(envelope.start(0), header.body_bytes as usize, mandatory)
+                self.continue_body(envelope.start(), header.body_bytes as usize, mandatory)
             }
             (Content::AwaitingHeader { .. }, _) => unexpected(
                 "expected content header for class 60, got non content header frame instead",
@@ -126,8 +131,7 @@ impl Scope<'_> {
             self.drop_content();
             let message = Message::from_packed(packed);
             let view = message.view();
-            return self
-                .publish(view.envelope(), &view.properties(), mandatory, || message.clone());
+            return self.publish(view.envelope(), &view.properties(), mandatory, message.lend());
         }
         let room = packed.capacity();
         self.channel.content = Content::AwaitingBody { packed, missing_bytes, mandatory };

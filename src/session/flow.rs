@@ -8,7 +8,8 @@ use std::time::Duration;
 use super::channel::Scope;
 use super::common::Common;
 use super::connection::{Connection, Phase};
-use super::consume::{Kind, OWED_BYTES};
+use super::consume::Kind;
+use super::deliver::OWED_BYTES;
 use super::wait::Wait;
 use super::{Output, Sessions};
 use crate::base::limits::{HELD_FRAME_BYTES, UNCONFIRMED_PER_CONNECTION, UNREAD_REPLY_BYTES};
@@ -63,9 +64,9 @@ impl Connection {
         }
     }
 
-    pub fn earn_alarm_allowance(&mut self, delivered_bytes: usize) {
-        self.alarm_allowance =
-            LARGEST_ALARM_ALLOWANCE.min(self.alarm_allowance + 2 * delivered_bytes as isize + 1024);
+    pub fn earn_alarm_allowance(&mut self, deliveries: usize, delivered_bytes: usize) {
+        let earned = 1024 * deliveries + 2 * delivered_bytes;
+        self.alarm_allowance = LARGEST_ALARM_ALLOWANCE.min(self.alarm_allowance + earned as isize);
     }
 }
 

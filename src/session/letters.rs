@@ -4,7 +4,8 @@ use super::Sessions;
 use super::channel::Scope;
 use super::consume::Kind;
 use crate::base::ShardId;
-use crate::mail::{ConsumerKey, Enclosures, Reply, Surroundings, ToSessions};
+use crate::mail::{ConsumerKey, Delivery, Enclosures, Reply, Surroundings, ToSessions};
+use crate::message::Parcel;
 use crate::wire::{MethodId, ReplyCode};
 
 impl Sessions {
@@ -17,21 +18,14 @@ impl Sessions {
         around: &mut Surroundings,
     ) {
         match letter {
-            // If the channel has closed, the queue is about to take the message back.
-            ToSessions::Deliver(delivery) => {
-                let message = enclosures.message();
-                self.with_consumer(
-                    delivery.consumer,
-                    around,
-                    #[inline(always)]
-                    |scope| scope.deliver(delivery, &message),
-                );
+            ToSessions::Deliver { first, messages } => {
+                self.handle_deliveries(first, enclosures.messages(messages), around)
             }
             ToSessions::DirectReply { consumer, secret } => {
-                let message = enclosures.message();
+                let message = enclosures.messages(1).next().expect("it encloses a message");
                 if self.is_requester(consumer, secret) {
                     self.with_consumer(consumer, around, |scope| {
-                        scope.deliver_reply(consumer, &message)
+                        scope.deliver_reply(consumer, message)
                     });
                 }
             }
@@ -80,6 +74,23 @@ impl Sessions {
                 self.with_channel(channel, around, |scope| scope.handle_reply(*reply))
             }
         }
+    }
+
+    #[inline(never)]
+    fn handle_deliveries<'m>(
+        &mut self,
+        first: Delivery,
+        mut messages: impl Iterator<Item = Parcel<'m>>,
+        around: &mut Surroundings,
+    ) {
+        self.with_consumer(
+            first.consumer,
+            around,
+            #[inline(always)]
+            |scope| scope.deliver(first, &mut messages),
+        );
+        // If the channel has closed, the queue is about to take these back.
+        messages.for_each(drop);
     }
 
     #[inline(always)]

@@ -16,6 +16,7 @@ mod connection;
 mod consume;
 mod content;
 mod declare;
+mod deliver;
 mod flow;
 mod frames;
 mod handshake;

@@ -43,10 +43,10 @@ impl Output {
         &mut self,
         channel: u16,
         properties: &[u8],
-        message: &Parcel,
+        message: Parcel,
         frame_max: usize,
     ) {
-        let body = message.view().body();
+        let body = message.view.body();
         wire::write_content_header(&mut self.buffer, channel, properties, body.len());
         match message.shared_body().filter(|_| frame_max >= SPLICED_FRAME_BYTES) {
             Some(body) => self.splice(channel, body, frame_max),
@@ -58,7 +58,7 @@ impl Output {
         self.spliced_bytes += body.len();
         while !body.is_empty() {
             let payload = body.split_to(body.len().min(frame_max - FRAME_OVERHEAD));
-            self.buffer.extend(wire::body_frame_start(channel, payload.len()));
+            wire::start_body_frame(&mut self.buffer, channel, payload.len());
             self.spliced.push((self.buffer.len(), payload));
             self.buffer.push(FRAME_END);
         }

@@ -7,7 +7,7 @@ use super::reply_to::{self, ReplyAddress};
 use crate::auth::{Access, Tag};
 use crate::base::QueueAddress;
 use crate::mail::{Publisher, Receipt};
-use crate::message::{Envelope, Message, Parcel};
+use crate::message::{Draft, Envelope, Message, Packable};
 use crate::topology::{Publication, Resource};
 use crate::wire::method::BasicReturn;
 use crate::wire::{AmqpError, Properties, RawTable, ReplyCode, Result, Value};
@@ -48,7 +48,7 @@ impl Scope<'_> {
         envelope: Envelope,
         properties: &Properties,
         mandatory: bool,
-        message: impl FnOnce() -> Message,
+        message: impl Packable,
     ) -> Result<()> {
         let is_plain = properties.headers.is_none()
             && properties.reply_to.is_none()
@@ -56,33 +56,50 @@ impl Scope<'_> {
             && properties.expiration.is_none();
         let has_extra_keys = !is_plain && self.check_properties(properties)?;
         let destination = self.route(envelope, properties, has_extra_keys)?;
-        let mut message = message();
         if has_extra_keys || properties.reply_to == Some(reply_to::QUEUE.as_bytes()) {
-            message = self.rewrite(&message, properties)?;
+            return self.accept_rewritten(&message.keep(), destination, mandatory);
         }
+        self.accept(message, destination, mandatory)
+    }
+
+    #[inline(always)]
+    fn accept(
+        &mut self,
+        message: impl Packable,
+        destination: Destination,
+        mandatory: bool,
+    ) -> Result<()> {
         self.channel.published += 1;
         self.common.counters.published += 1;
         if self.channel.transaction.is_some() {
-            return self.publish_in_transaction(message, destination, mandatory);
+            return self.publish_in_transaction(message.keep(), destination, mandatory);
         }
         self.send_message(message, destination, mandatory);
         Ok(())
     }
 
     #[inline(always)]
-    pub fn send_message(&mut self, message: Message, destination: Destination, mandatory: bool) {
+    pub fn send_message(
+        &mut self,
+        message: impl Packable,
+        destination: Destination,
+        mandatory: bool,
+    ) {
         let number = self.channel.confirms.as_ref().map(|confirms| confirms.next_number());
         let receipt = number
             .map(|number| Receipt { publisher: Publisher::Channel(self.channel.key), number });
         let mut shards = 0;
         match destination {
             Destination::Requester(address) => self.send_reply(address, message),
+            Destination::Queues if self.channel.route.queues.is_empty() && mandatory => {
+                self.return_unroutable(&message.keep())
+            }
             Destination::Queues if self.channel.route.queues.is_empty() => {
-                self.handle_unroutable(message, mandatory)
+                self.common.counters.unroutable_dropped += 1
             }
             Destination::Queues => {
                 let credit;
-                (shards, credit) = self.post.publish(&self.channel.route.queues, &message, receipt);
+                (shards, credit) = self.post.publish(&self.channel.route.queues, message, receipt);
                 self.connection.use_credit(credit, self.common);
             }
         }
@@ -91,11 +108,7 @@ impl Scope<'_> {
         }
     }
 
-    fn handle_unroutable(&mut self, message: Message, mandatory: bool) {
-        if !mandatory {
-            self.common.counters.unroutable_dropped += 1;
-            return;
-        }
+    fn return_unroutable(&mut self, message: &Message) {
         self.common.counters.unroutable_returned += 1;
         let Envelope { exchange, routing_key, properties, .. } = message.view().envelope();
         let code = ReplyCode::NoRoute;
@@ -109,7 +122,7 @@ impl Scope<'_> {
         self.connection.output(self.common).write_content(
             channel,
             properties,
-            &Parcel::Owned(message.clone()),
+            message.lend(),
             frame_max,
         );
     }
@@ -220,15 +233,22 @@ impl Scope<'_> {
     }
 
     /// Removes the `BCC` header, and fills in the address for a direct reply.
-    fn rewrite(&self, message: &Message, properties: &Properties) -> Result<Message> {
+    fn accept_rewritten(
+        &mut self,
+        message: &Message,
+        destination: Destination,
+        mandatory: bool,
+    ) -> Result<()> {
+        let (view, properties) = (message.view(), message.view().properties());
         let headers = properties.headers.map(|headers| headers.with(&[("BCC", None)]));
         let wants_reply = properties.reply_to == Some(reply_to::QUEUE.as_bytes());
         let address = wants_reply.then(|| self.own_reply_address()).transpose()?;
         let reply_to = address.as_deref().map(str::as_bytes).or(properties.reply_to);
         let properties =
-            &Properties { headers: headers.as_deref().map(RawTable), reply_to, ..*properties }
+            &Properties { headers: headers.as_deref().map(RawTable), reply_to, ..properties }
                 .encode();
-        Ok(Envelope { properties, ..message.view().envelope() }.seal(message.view().body()))
+        let envelope = Envelope { properties, ..view.envelope() };
+        self.accept(Draft { envelope, body: view.body() }, destination, mandatory)
     }
 }
 

@@ -8,7 +8,7 @@ use super::wait::{IfGone, Wait};
 use crate::base::ShardId;
 use crate::base::limits::UNREAD_DIRECT_REPLY_BYTES;
 use crate::mail::{ConsumerKey, Delivery, Reply, ToSessions};
-use crate::message::{Message, Parcel};
+use crate::message::{Packable, Parcel};
 use crate::wire::{ReplyCode, Result};
 
 pub const QUEUE: &str = "amq.rabbitmq.reply-to";
@@ -58,9 +58,9 @@ impl Scope<'_> {
         }
     }
 
-    pub fn send_reply(&mut self, address: Option<ReplyAddress>, message: Message) {
+    pub fn send_reply(&mut self, address: Option<ReplyAddress>, message: impl Packable) {
         if let Some(ReplyAddress { shard, consumer, secret }) = address {
-            let credit = self.post.spend(shard, message.view().size(), 1);
+            let credit = self.post.spend(shard, message.size(), 1);
             self.connection.use_credit(credit, self.common);
             self.post.to_sessions(shard, ToSessions::DirectReply { consumer, secret });
             self.post.enclose(shard, message);
@@ -68,14 +68,11 @@ impl Scope<'_> {
     }
 
     /// Replies are at most once: with no queue to wait in, those that are not read are dropped.
-    pub fn deliver_reply(&mut self, consumer: ConsumerKey, message: &Parcel) {
-        let before = self.connection.output.len();
-        if before < UNREAD_DIRECT_REPLY_BYTES {
-            self.deliver(
-                Delivery { consumer, ticket: 0, redelivered: false, counted: false, remaining: 0 },
-                message,
-            );
-            self.connection.output.delivered_bytes += self.connection.output.len() - before;
+    pub fn deliver_reply(&mut self, consumer: ConsumerKey, message: Parcel) {
+        if self.connection.output.len() < UNREAD_DIRECT_REPLY_BYTES {
+            let delivery =
+                Delivery { consumer, ticket: 0, redelivered: false, counted: false, remaining: 0 };
+            self.deliver(delivery, std::iter::once(message));
         }
     }
 

@@ -12,7 +12,7 @@ use super::wait::Wait;
 use crate::base::limits::TRANSACTION_OPERATIONS;
 use crate::base::{QueueAddress, ShardSet};
 use crate::mail::{Outcome, Request};
-use crate::message::{Envelope, Message};
+use crate::message::{Draft, Envelope, Message};
 use crate::wire::method::{TxCommitOk, TxRollbackOk, TxSelectOk};
 use crate::wire::{ReplyCode, Result};
 
@@ -104,7 +104,11 @@ impl Scope<'_> {
             self.channel.route = RouteCache::holding(queues);
             // A time to live, or a delay, runs from the commit.
             let envelope = Envelope { published_at: self.now, ..message.view().envelope() };
-            self.send_message(envelope.seal(message.view().body()), destination, mandatory);
+            self.send_message(
+                Draft { envelope, body: message.view().body() },
+                destination,
+                mandatory,
+            );
         }
         let is_unconfirmed =
             self.channel.confirms.as_ref().is_some_and(|confirms| !confirms.pending.is_empty());

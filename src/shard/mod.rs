@@ -131,6 +131,7 @@ impl Shard {
             self.post.take_local(&mut local);
             let (letters, enclosures) = local.open();
             self.read(self.post.me(), letters, enclosures);
+            local.clear();
             self.local = local;
         }
     }

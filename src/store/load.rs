@@ -15,7 +15,7 @@ use super::record::{LaneKey, Position, message_in};
 use crate::base::RangeSet;
 use crate::disk::Mapping;
 use crate::disk::block::HEAD_BYTES;
-use crate::message::{MessageView, Parcels};
+use crate::message::{MessageView, Parcel, Parcels};
 use crate::wire::Properties;
 
 const RUNS_PER_LOAD: usize = 64;
@@ -201,7 +201,7 @@ impl Load {
                     let payload =
                         directory.segment_seed(run.segment).read(bytes, entry.offset as usize);
                     let message = payload.and_then(|payload| message_in(payload, entry.size));
-                    unwritten.1.push_copy(message.expect("a record that never left RAM"));
+                    unwritten.1.push(Parcel::from(message.expect("a record that never left RAM")));
                     unwritten.0.push(*entry);
                     false
                 })
@@ -274,9 +274,8 @@ impl Load {
 
     pub fn into_loaded(mut self) -> Loaded {
         if self.loaded.end == self.planned_end {
-            for entry in &self.unwritten.0 {
-                let message = self.unwritten.1.pop().expect("a message per entry");
-                self.loaded.push(entry, Some(message.view()), &self.deliveries);
+            for (entry, message) in self.unwritten.0.iter().zip(self.unwritten.1.unpack()) {
+                self.loaded.push(entry, Some(message.view), &self.deliveries);
             }
         }
         self.loaded
@@ -331,7 +330,7 @@ impl Loaded {
             damaged: message.is_none(),
         });
         if let Some(message) = message {
-            self.messages.push_copy(message);
+            self.messages.push(Parcel::from(message));
         }
     }
 }

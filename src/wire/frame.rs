@@ -2,7 +2,7 @@
 
 use super::field::Reader;
 use super::{ReplyCode, Result};
-use crate::base::append;
+use crate::base::{Room, append_with};
 
 pub const PROTOCOL_HEADER: [u8; 8] = *b"AMQP\0\0\x09\x01";
 pub const FRAME_END: u8 = 0xCE;
@@ -70,9 +70,14 @@ impl<'a> Frame<'a> {
 
     #[inline(always)]
     pub fn write(&self, out: &mut Vec<u8>) {
-        append(out, &frame_start(self.kind, self.channel, self.payload.len()));
-        append(out, self.payload);
-        append(out, &[FRAME_END]);
+        write_frame(
+            out,
+            self.kind,
+            self.channel,
+            self.payload.len(),
+            #[inline(always)]
+            |room| room.put(self.payload),
+        );
     }
 }
 
@@ -81,15 +86,31 @@ fn payload_bytes(start: &[u8; 7]) -> usize {
     u32::from_be_bytes([start[3], start[4], start[5], start[6]]) as usize
 }
 
+/// Appends a frame whose payload is the `size` bytes that `payload` puts.
 #[inline(always)]
-fn frame_start(kind: FrameKind, channel: u16, size: usize) -> [u8; 7] {
-    let (channel, size) = (channel.to_be_bytes(), (size as u32).to_be_bytes());
-    [kind as u8, channel[0], channel[1], size[0], size[1], size[2], size[3]]
+fn write_frame(
+    out: &mut Vec<u8>,
+    kind: FrameKind,
+    channel: u16,
+    size: usize,
+    payload: impl FnOnce(Room) -> Room,
+) {
+    append_with(
+        out,
+        size + FRAME_OVERHEAD,
+        #[inline(always)]
+        |room| payload(frame_start(room, kind, channel, size)).put(&[FRAME_END]),
+    );
+}
+
+#[inline(always)]
+fn frame_start(room: Room, kind: FrameKind, channel: u16, size: usize) -> Room {
+    room.put(&[kind as u8]).put(&channel.to_be_bytes()).put(&(size as u32).to_be_bytes())
 }
 
 /// What precedes a body frame's payload, for a sender that does not copy the payload.
-pub fn body_frame_start(channel: u16, size: usize) -> [u8; 7] {
-    frame_start(FrameKind::Body, channel, size)
+pub fn start_body_frame(out: &mut Vec<u8>, channel: u16, size: usize) {
+    append_with(out, FRAME_OVERHEAD - 1, |room| frame_start(room, FrameKind::Body, channel, size));
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,11 +137,19 @@ impl<'a> ContentHeader<'a> {
 
 #[inline(always)]
 pub fn write_content_header(out: &mut Vec<u8>, channel: u16, properties: &[u8], body_bytes: usize) {
-    append(out, &frame_start(FrameKind::Header, channel, 12 + properties.len()));
-    append(out, &(u32::from(BASIC_CLASS) << 16).to_be_bytes());
-    append(out, &(body_bytes as u64).to_be_bytes());
-    append(out, properties);
-    append(out, &[FRAME_END]);
+    write_frame(
+        out,
+        FrameKind::Header,
+        channel,
+        12 + properties.len(),
+        #[inline(always)]
+        |room| {
+            let class_and_weight = u32::from(BASIC_CLASS) << 16;
+            room.put(&class_and_weight.to_be_bytes())
+                .put(&(body_bytes as u64).to_be_bytes())
+                .put(properties)
+        },
+    );
 }
 
 #[inline(always)]

@@ -44,7 +44,9 @@ macro_rules! methods {
             impl $(<$life>)? Encode for $name $(<$life>)? {
                 #[inline(always)]
                 fn encode(&self, channel: u16, out: &mut Vec<u8>) {
-                    let mut writer = Writer::new(out);
+                    // Behind a reference, its length would be stored and loaded for each field.
+                    let mut buffer = std::mem::take(out);
+                    let mut writer = Writer::new(&mut buffer);
                     let [high, low] = channel.to_be_bytes();
                     writer.put(&[FrameKind::Method as u8, high, low]);
                     writer.sized(#[inline(always)] |writer| {
@@ -52,6 +54,7 @@ macro_rules! methods {
                         $(self.$field.write(writer);)*
                     });
                     writer.put(&[FRAME_END]);
+                    *out = buffer;
                 }
             }
         )*
