@@ -16,6 +16,7 @@ mod launch;
 mod mesh;
 mod reactor;
 mod receive_buffers;
+mod spin;
 pub mod tls;
 mod uring;
 mod verifier;

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::broker::{Broker, ShardLoad};
 use super::connections::{Arrival, Connections};
+use super::spin::Spinner;
 use super::uring::{Completion, Uring};
 use super::workers::Workers;
 use crate::base::{ConnectionKey, ShardId, Time};
@@ -20,8 +21,6 @@ const FULL_RING_PAUSE: Duration = Duration::from_micros(100);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// How long dismissed clients have to say goodbye.
 const DISMISSAL_TIME: Duration = Duration::from_millis(500);
-/// Under steady traffic the next message comes within this, and is spared the wake-up.
-const SPIN_TIME: Duration = Duration::from_micros(200);
 const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
 
 type Call = Box<dyn FnOnce(&mut Shard, ShardLoad) + Send>;
@@ -40,6 +39,7 @@ pub struct Reactor {
     shard: Shard,
     connections: Connections,
     uring: Uring,
+    spinner: Spinner,
     workers: Workers,
     load: ShardLoad,
     /// Listeners without an accept under way, and when to start one.
@@ -56,6 +56,7 @@ impl Reactor {
             shard,
             connections: Connections::default(),
             uring: Uring::new(doorbell.event.try_clone()?)?,
+            spinner: Spinner::new(broker.spins),
             workers: Workers::new(me, Arc::clone(&broker.mesh), broker.cpus),
             load: ShardLoad { cpu, ..ShardLoad::default() },
             idle_listeners: (0..broker.listeners.len()).collect(),
@@ -196,22 +197,15 @@ impl Reactor {
     }
 
     /// Waits for work or for the deadline, and returns the time.
-    fn idle(&mut self, mut now: Time, deadline: Time) -> Time {
+    fn idle(&mut self, now: Time, deadline: Time) -> Time {
         let (mesh, clock) = (&self.broker.mesh, &self.broker.clock);
-        let spin_until = if self.broker.spins { now + SPIN_TIME } else { now };
-        loop {
-            if deadline <= now || self.uring.has_work() || mesh.has_mail(self.me) {
-                return now;
-            } else if now >= spin_until {
-                break;
-            }
-            // Disk workers, and clients on the same host, may be waiting for this CPU.
-            std::thread::yield_now();
-            now = clock.now();
+        let mut has_work = || self.uring.has_work() || mesh.has_mail(self.me);
+        if let Some(now) = self.spinner.spin(now, clock, |now| deadline <= now || has_work()) {
+            return now;
         }
         let doorbell = &mesh.doorbells[self.me.index()];
-        if doorbell.may_sleep(|| self.uring.has_work() || mesh.has_mail(self.me)) {
-            self.uring.sleep((deadline - now).min(LONGEST_SLEEP));
+        if doorbell.may_sleep(has_work) {
+            self.uring.sleep((deadline - clock.now()).min(LONGEST_SLEEP));
         }
         doorbell.note_awake();
         clock.now()
