@@ -346,7 +346,8 @@ impl Lane {
 
     pub fn destroy(self, services: &mut Services) {
         let due = self.batch.iter().flat_map(|batch| batch.entries.values());
-        services.memory.used_bytes -= self.window_bytes + due.map(<Entry>::footprint).sum::<usize>();
+        services.memory.used_bytes -=
+            self.window_bytes + due.map(<Entry>::footprint).sum::<usize>();
         services.memory.loads_in_flight -= self.loading.iter().filter(|loading| **loading).count();
         services.durable.forget(self.key);
         services.spill.forget(self.key);

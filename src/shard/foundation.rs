@@ -79,6 +79,7 @@ impl Foundation {
             sessions: Sessions::new(sessions, Arc::clone(census), seed),
             queues: Queues::new(id, logs, &self.topology, memory_bytes, now),
             topology: self.topology.clone(),
+            updates: Default::default(),
             post: Post::new(id, count),
             local: Default::default(),
             now,

@@ -10,20 +10,20 @@
 //! 5. `end_turn`, and sleep until `poll_timeout` or the next event.
 
 mod foundation;
+mod replica;
 mod shutdown;
 
 pub use foundation::{Foundation, ShardSettings};
+use replica::Updates;
 use shutdown::Shutdown;
 
 use crate::base::{ConnectionKey, ShardId, Time};
 use crate::latency::Histograms;
-use crate::mail::{
-    Batch, Enclosures, Letter, LocalBatch, Post, Surroundings, ToControl, ToReplica,
-};
+use crate::mail::{Batch, Enclosures, Letter, LocalBatch, Post, Surroundings};
 use crate::queue::Queues;
 use crate::session::Sessions;
 use crate::store::Job;
-use crate::topology::{Event, Topology};
+use crate::topology::Topology;
 
 /// Mail to oneself can beget more without end, so a turn reads only so many batches of it.
 const LOCAL_ROUNDS: usize = 8;
@@ -32,6 +32,7 @@ pub struct Shard {
     pub sessions: Sessions,
     pub queues: Queues,
     topology: Topology,
+    updates: Updates,
     post: Post,
     local: LocalBatch,
     now: Time,
@@ -78,6 +79,7 @@ impl Shard {
     }
 
     pub fn settle(&mut self) {
+        self.update_replica();
         self.read_local_mail();
         let (sessions, mut around) = self.sessions();
         sessions.handle_turn(&mut around);
@@ -102,7 +104,7 @@ impl Shard {
     }
 
     pub fn poll_timeout(&self) -> Time {
-        if self.post.has_local_mail() {
+        if self.post.has_local_mail() || !self.updates.letters.is_empty() {
             Time(0)
         } else {
             self.sessions.poll_timeout().min(self.queues.poll_timeout())
@@ -152,43 +154,10 @@ impl Shard {
                     let (sessions, mut around) = self.sessions();
                     sessions.handle_letter(from, letter, &mut enclosures, &mut around);
                 }
-                Letter::Replica(letter) => self.update_replica(*letter),
+                Letter::Replica(letter) => self.updates.letters.push_back(*letter),
                 Letter::Farewell { stage } => self.shutdown.note_farewell(stage),
                 Letter::Control(_) => unreachable!("those go to control"),
             }
         }
-    }
-
-    fn update_replica(&mut self, letter: ToReplica) {
-        let mut events = Vec::new();
-        match letter {
-            ToReplica::CreateQueues(queues) => {
-                events.extend(queues.into_iter().map(Event::QueuePut))
-            }
-            ToReplica::Apply(changes, laggards) => {
-                changes.iter().for_each(|change| self.topology.apply(change, &mut events));
-                laggards.note_applied();
-                self.post.laggards = laggards;
-            }
-        }
-        // Each of these makes the sessions look at all they have, so once is enough.
-        let access_changed = events.extract_if(.., |event| *event == Event::AccessChanged).last();
-        for event in events.into_iter().chain(access_changed) {
-            let me = self.post.me();
-            let (queues, mut around) = self.queues();
-            match &event {
-                Event::QueuePut(queue) if queue.address.shard == me => {
-                    queues.put(queue, &mut around)
-                }
-                Event::QueueRemoved(queue) if queue.shard == me => {
-                    queues.remove(queue.id, &mut around)
-                }
-                _ => {
-                    let (sessions, mut around) = self.sessions();
-                    sessions.handle_event(&event, &mut around);
-                }
-            }
-        }
-        self.post.to_control(ToControl::Done);
     }
 }

@@ -14,7 +14,7 @@ use warrenmq::queue::{QueueReport, QueuesReport};
 use warrenmq::session::SessionLimits;
 use warrenmq::shard::{Foundation, Shard, ShardSettings};
 use warrenmq::store::{Job, Worker};
-use warrenmq::topology::TopologyLimits;
+use warrenmq::topology::{Command, TopologyLimits};
 
 use super::pipe::{Clock, Pipe};
 use super::{MemoryDisk, Socket};
@@ -105,6 +105,12 @@ impl Broker {
     pub fn has_forgotten(&self, socket: usize) -> bool {
         let Socket { shard, key, is_closed, .. } = self.sockets[socket];
         is_closed && !self.cores[shard].shard.sessions.connection_keys().contains(&key)
+    }
+
+    /// As the management API would.
+    pub fn execute(&mut self, command: Command, now: Time) {
+        self.control.execute(command, None);
+        self.control_at = now;
     }
 
     pub fn set_disk_alarm(&mut self, alarm: bool, now: Time) {
