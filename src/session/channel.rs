@@ -82,6 +82,20 @@ pub struct Channel {
     pub unacked: SequenceMap<Unacked>,
 }
 
+impl Channel {
+    /// Whether a body frame with this payload would be read at once, and fit its message.
+    pub fn awaits_body(&self, size: usize) -> bool {
+        matches!(self.content, Content::AwaitingBody { missing_bytes, .. } if size <= missing_bytes)
+            && self.waiting.is_none()
+            && self.held.is_empty()
+    }
+
+    /// Returns how many bytes of them were unread.
+    pub fn drop_held_frames(&mut self) -> usize {
+        std::mem::take(&mut self.held).len() - std::mem::take(&mut self.held_read)
+    }
+}
+
 pub struct Scope<'a> {
     pub connection: &'a mut Connection,
     pub channel: &'a mut Channel,

@@ -169,9 +169,7 @@ impl Sessions {
             connection.send_close(&fault, &mut self.common);
         }
         for channel in connection.channel_keys() {
-            let channel = &mut self.channels[channel];
-            connection.held_bytes -=
-                std::mem::take(&mut channel.held).len() - std::mem::take(&mut channel.held_read);
+            connection.held_bytes -= self.channels[channel].drop_held_frames();
         }
         self.end_connection(key, Ender::Server, around);
     }
@@ -218,8 +216,7 @@ impl Sessions {
         for channel in connection.channel_keys() {
             self.with_channel(channel, around, |scope| {
                 if ender != Ender::Client && scope.stop_waiting_for_disk() {
-                    scope.connection.held_bytes -= std::mem::take(&mut scope.channel.held).len()
-                        - std::mem::take(&mut scope.channel.held_read);
+                    scope.connection.held_bytes -= scope.channel.drop_held_frames();
                 }
                 Ok(())
             });

@@ -1,7 +1,7 @@
 //! From a connection's bytes to its frames, and each frame to its channel.
 //!
 //! Frames are read where they were received. Only a frame cut short by the end of a read, or
-//! what comes while the connection is paused, is copied.
+//! what comes while the connection is paused, is copied; and of a body frame, only its ends.
 
 use super::Sessions;
 use super::census::Counted;
@@ -10,7 +10,7 @@ use super::connection::{Ender, Phase};
 use crate::base::ConnectionKey;
 use crate::mail::Surroundings;
 use crate::wire::method::{ChannelCloseOk, ChannelOpen, ChannelOpenOk};
-use crate::wire::{Frame, FrameKind, MethodId, ReplyCode};
+use crate::wire::{Frame, FrameKind, MethodId, ReplyCode, body_frame_started, start_body_frame};
 
 impl Sessions {
     pub fn handle_input(
@@ -23,23 +23,42 @@ impl Sessions {
         connection.received_bytes += bytes.len() as u64;
         connection.received_at = around.now;
         while !bytes.is_empty() {
-            let connection = &mut self.connections[key];
-            if connection.is_paused {
-                return connection.input.extend_from_slice(bytes);
-            } else if connection.input.is_empty() {
-                let read = self.read(key, bytes, around);
-                return self.connections[key].input.extend_from_slice(&bytes[read..]);
+            let connection = &self.connections[key];
+            if !connection.is_paused && connection.input.is_empty() {
+                bytes = &bytes[self.read(key, bytes, around)..];
+            } else if !connection.is_paused {
+                self.continue_body_frame(key, &mut bytes, around);
             }
-            let wanted = if connection.phase == Phase::Running {
-                Frame::missing_bytes(&connection.input)
-            } else {
-                0
+            let connection = &mut self.connections[key];
+            if connection.is_paused || bytes.is_empty() {
+                return connection.input.extend_from_slice(bytes);
+            }
+            let length = match Frame::missing_bytes(&connection.input) {
+                missing @ 1.. if connection.phase == Phase::Running => missing.min(bytes.len()),
+                _ => bytes.len(),
             };
-            let length = if wanted == 0 { bytes.len() } else { wanted.min(bytes.len()) };
-            connection
-                .input
-                .extend_from_slice(bytes.split_off(..length).expect("no longer than the bytes"));
+            connection.input.extend(bytes.split_off(..length).expect("no longer than the bytes"));
             self.read_kept_input(key, around);
+        }
+    }
+
+    /// If just the start of a body frame is kept, gives its payload straight to the message, and
+    /// shortens the frame by that. The last byte stays, so no message is whole before its frame is.
+    fn continue_body_frame(
+        &mut self,
+        key: ConnectionKey,
+        bytes: &mut &[u8],
+        around: &mut Surroundings,
+    ) {
+        let connection = &mut self.connections[key];
+        let Some((number, size @ 1..)) = body_frame_started(&connection.input) else { return };
+        let Some(&channel) = connection.channels.get(&number) else { return };
+        if self.channels[channel].awaits_body(size) && !connection.is_ending() {
+            let payload = bytes.split_off(..bytes.len().min(size - 1)).expect("within the bytes");
+            connection.input.clear();
+            start_body_frame(&mut connection.input, number, size - payload.len());
+            let part = Frame { kind: FrameKind::Body, channel: number, payload };
+            self.with_channel(channel, around, |scope| scope.read_content(part));
         }
     }
 
@@ -47,8 +66,10 @@ impl Sessions {
         let mut input = std::mem::take(&mut self.connections[key].input);
         let read = self.read(key, &input, around);
         if read < input.len() {
-            input.drain(..read);
-            self.connections[key].input.extend(input);
+            // A channel that closed meanwhile may have put back frames, which came earlier.
+            let kept = &mut self.connections[key].input;
+            input.splice(..read, std::mem::take(kept));
+            *kept = input;
         }
     }
 

@@ -10,7 +10,7 @@ use crate::mail::{Publisher, Receipt};
 use crate::message::{Draft, Envelope, Message, Packable};
 use crate::topology::{Publication, Resource};
 use crate::wire::method::BasicReturn;
-use crate::wire::{AmqpError, Properties, RawTable, ReplyCode, Result, Value};
+use crate::wire::{Properties, RawTable, ReplyCode, Result, Value};
 
 /// RabbitMQ's limit on a time to live: ten years.
 const LONGEST_EXPIRATION_MILLIS: i128 = 315_360_000_000;
@@ -209,7 +209,7 @@ impl Scope<'_> {
             && !self.topology.user(user).is_some_and(|user| user.acts_as(&Tag::Impersonator))
         {
             let claimed = String::from_utf8_lossy(claimed);
-            return Err(precondition_failed(format!(
+            return Err(ReplyCode::PreconditionFailed.because(format!(
                 "user_id property set to '{claimed}' but authenticated user was '{user}'"
             )));
         }
@@ -223,7 +223,7 @@ impl Scope<'_> {
         {
             if value.elements().is_none() {
                 let (name, kind) = (name.escape_ascii(), Value::from(value).type_name());
-                return Err(precondition_failed(format!(
+                return Err(ReplyCode::PreconditionFailed.because(format!(
                     "invalid message: {{unacceptable_type_in_header,\"{name}\",{kind}}}"
                 )));
             }
@@ -252,10 +252,6 @@ impl Scope<'_> {
     }
 }
 
-fn precondition_failed(reason: String) -> AmqpError {
-    ReplyCode::PreconditionFailed.because(reason)
-}
-
 fn check_expiration(expiration: &[u8]) -> Result<()> {
     let text = String::from_utf8_lossy(expiration);
     let sign = usize::from(text.starts_with(['+', '-']));
@@ -268,5 +264,5 @@ fn check_expiration(expiration: &[u8]) -> Result<()> {
         Ok(millis) if millis > LONGEST_EXPIRATION_MILLIS => format!("{{value_too_large,{millis}}}"),
         Ok(_) => return Ok(()),
     };
-    Err(precondition_failed(format!("invalid expiration '{text}': {problem}")))
+    Err(ReplyCode::PreconditionFailed.because(format!("invalid expiration '{text}': {problem}")))
 }

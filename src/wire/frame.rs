@@ -108,6 +108,13 @@ fn frame_start(room: Room, kind: FrameKind, channel: u16, size: usize) -> Room {
     room.put(&[kind as u8]).put(&channel.to_be_bytes()).put(&(size as u32).to_be_bytes())
 }
 
+/// The channel and the payload's size, if `bytes` are just what `start_body_frame` writes.
+pub fn body_frame_started(bytes: &[u8]) -> Option<(u16, usize)> {
+    let start: &[u8; 7] = bytes.try_into().ok()?;
+    let channel = u16::from_be_bytes([start[1], start[2]]);
+    (start[0] == FrameKind::Body as u8).then(|| (channel, payload_bytes(start)))
+}
+
 /// What precedes a body frame's payload, for a sender that does not copy the payload.
 pub fn start_body_frame(out: &mut Vec<u8>, channel: u16, size: usize) {
     append_with(out, FRAME_OVERHEAD - 1, |room| frame_start(room, FrameKind::Body, channel, size));

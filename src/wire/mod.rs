@@ -16,7 +16,7 @@ mod tests;
 pub use error::{AmqpError, ReplyCode};
 pub use frame::{
     ContentHeader, FRAME_END, FRAME_OVERHEAD, Frame, FrameKind, HEARTBEAT, PROTOCOL_HEADER,
-    start_body_frame, write_body, write_content, write_content_header,
+    body_frame_started, start_body_frame, write_body, write_content, write_content_header,
 };
 pub use method::{Encode, Method, MethodId};
 pub use properties::Properties;
