@@ -347,7 +347,9 @@ impl<'a> Chooser<'a> {
     }
 
     fn settle_tag(&mut self, delivery_tag: u64) -> Option<Operation> {
-        let (multiple, requeue) = (self.one_in(4), self.rng.bool());
+        // In RabbitMQ's quorum queues, a commit's requeue can overtake its publishes.
+        let may_requeue = !self.holdings.transactional || self.quorum_queues.is_empty();
+        let (multiple, requeue) = (self.one_in(4), self.rng.bool() && may_requeue);
         let frames = match self.rng.u8(..3) {
             0 => frame(BasicAck { delivery_tag, multiple }),
             1 => frame(BasicNack { delivery_tag, multiple, requeue }),
