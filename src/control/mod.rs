@@ -8,6 +8,7 @@
 
 mod journal;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
@@ -132,30 +133,32 @@ impl Control {
 
     fn begin_round(&mut self) -> io::Result<()> {
         self.sync()?;
-        let first = std::mem::replace(&mut self.first_unannounced, self.topology.next_queue_id());
-        let mut queues: Vec<_> = (first.0..self.first_unannounced.0)
-            .filter_map(|id| self.topology.queue_by_id(QueueId(id)).cloned())
-            .collect();
-        queues.sort_by_key(|queue| queue.address);
-        let mut answers_left = 0;
-        // A lone shard has nobody to be ahead of it.
-        for queues in queues
-            .chunk_by(|one, other| one.address.shard == other.address.shard)
-            .filter(|_| self.post.shards() > 1)
-            .collect::<Vec<_>>()
-        {
-            self.post.send(
-                queues[0].address.shard,
-                Letter::Replica(Box::new(ToReplica::CreateQueues(queues.to_vec()))),
-            );
-            answers_left += 1;
-        }
+        let answers_left = self.announce_queues();
         let changes = Some(std::mem::take(&mut self.changes))
             .filter(|changes| !changes.is_empty())
             .map(Arc::from);
         self.round =
             Some(Round { changes, replies: std::mem::take(&mut self.replies), answers_left });
         Ok(())
+    }
+
+    /// Has the new queues created on their shards, and returns how many of those will answer.
+    fn announce_queues(&mut self) -> usize {
+        let first = std::mem::replace(&mut self.first_unannounced, self.topology.next_queue_id());
+        // A lone shard has nobody to be ahead of it.
+        if self.post.shards() == 1 {
+            return 0;
+        }
+        let mut by_shard: BTreeMap<ShardId, Vec<_>> = BTreeMap::new();
+        let ids = (first.0..self.first_unannounced.0).map(QueueId);
+        for queue in ids.filter_map(|id| self.topology.queue_by_id(id)) {
+            by_shard.entry(queue.address.shard).or_default().push(Arc::clone(queue));
+        }
+        let shards = by_shard.len();
+        for (shard, queues) in by_shard {
+            self.post.send(shard, Letter::Replica(Box::new(ToReplica::CreateQueues(queues))));
+        }
+        shards
     }
 
     fn continue_round(&mut self) {

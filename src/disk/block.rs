@@ -73,11 +73,16 @@ impl Seed {
                     return Some((offset, payload));
                 }
                 // No block starts with four zeros.
-                next += if file[offset..].starts_with(&[0; 64]) { 60 } else { 1 };
+                next += zeros_at_least(&file[offset..]).saturating_sub(3).max(1);
             }
             None
         })
     }
+}
+
+fn zeros_at_least(bytes: &[u8]) -> usize {
+    let is_zero = |word: &&[u8; 16]| u128::from_ne_bytes(**word) == 0;
+    16 * bytes.as_chunks().0.iter().take_while(is_zero).count()
 }
 
 #[inline]

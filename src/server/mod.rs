@@ -68,7 +68,9 @@ pub fn serve(config: Config) -> Result<()> {
     };
     admin::start(Arc::clone(&running.broker), http_listeners, settings)?;
 
-    tracing::info!(version = VERSION, shards = sizing.shards.count, memory_bytes = sizing.memory_bytes, data_dir = %config.data_dir.display(), "ready");
+    let (shards, memory_bytes) = (sizing.shards.count, sizing.memory_bytes);
+    let data_dir = config.data_dir.display();
+    tracing::info!(version = VERSION, shards, memory_bytes, %data_dir, "ready");
     sd_notify::notify(&[NotifyState::Ready])?;
     for _ in signals.forever().take_while(|signal| *signal == SIGHUP) {
         match certificates.as_deref().map(Certificates::reload) {

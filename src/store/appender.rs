@@ -19,6 +19,8 @@ const BUFFER_BYTES: usize = 256 << 10;
 const KEPT_BUFFERS: usize = 16;
 /// Commits smaller than this, on average, are bound by the latency of a sync.
 const SMALL_COMMIT_BYTES: u64 = 256 << 10;
+/// Room for the `Synced` record that opens each batch.
+const MARKER_BYTES: usize = 64;
 pub const SPARES: usize = 2;
 
 /// Counts commits. What was appended before a barrier is durable once its watermark is reached.
@@ -246,6 +248,3 @@ impl Appender {
         }
     }
 }
-
-/// Room for the `Synced` record that opens each batch.
-const MARKER_BYTES: usize = 64;

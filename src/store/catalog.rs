@@ -96,9 +96,14 @@ impl Catalog {
 
     pub fn forget(&mut self, key: LaneKey) {
         for run in self.lanes.remove(&key).into_iter().flat_map(|lane| lane.runs) {
-            self.segments.get_mut(&run.segment).expect("a run's segment").live_bytes -=
-                u64::from(run.live_bytes);
+            self.discount(&run);
         }
+    }
+
+    /// Takes the weight of a run that has left its lane from its segment.
+    pub fn discount(&mut self, run: &Run) {
+        self.segments.get_mut(&run.segment).expect("a run's segment").live_bytes -=
+            u64::from(run.live_bytes);
     }
 
     pub fn count_deliveries(&mut self, key: LaneKey, sequence: u64, deliveries: u32) {
@@ -133,11 +138,8 @@ impl Catalog {
 
     fn keep_if_live(&mut self, key: LaneKey, first: u64) -> bool {
         let Some(lane) = self.lanes.get_mut(&key) else { return false };
-        let position = lane.position(first);
-        let Some(run) = lane.runs.get(position).filter(|run| run.first == first) else {
-            return false;
-        };
-        if run.live_bytes > 0 {
+        let Some(position) = lane.position_of_run(first) else { return false };
+        if lane.runs[position].live_bytes > 0 {
             return true;
         }
         lane.remove_run(position);
@@ -165,15 +167,13 @@ impl Catalog {
         weight: u32,
     ) {
         let Some(lane) = self.lanes.get_mut(&key) else { return };
-        let position = lane.position(first);
-        let Some(run) = lane.runs.get_mut(position).filter(|run| run.first == first) else {
-            return;
-        };
-        self.segments.get_mut(&run.segment).expect("a run's segment").live_bytes -=
-            u64::from(run.live_bytes);
-        *run = Run { segment, slot, live_bytes: run.live_bytes.min(weight), ..*run };
+        let Some(position) = lane.position_of_run(first) else { return };
+        let old = lane.runs[position];
+        let live_bytes = old.live_bytes.min(weight);
+        lane.runs[position] = Run { segment, slot, live_bytes, ..old };
+        self.discount(&old);
         self.segments.get_mut(&segment).expect("the new segment").live_bytes +=
-            u64::from(run.live_bytes);
+            u64::from(live_bytes);
         self.keep_if_live(key, first);
     }
 

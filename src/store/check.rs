@@ -2,8 +2,8 @@
 
 use std::io;
 
-use super::load::{SegmentFile, Source};
 use super::recovery::Survey;
+use super::source::{SegmentFile, Source};
 use super::{Folder, Log};
 use crate::base::{Map, QueueId, ShardId};
 

@@ -5,8 +5,8 @@ use std::io;
 use super::catalog::Catalog;
 use super::directory::{Directory, SegmentId};
 use super::index::{self, Entry, RunIndex, Summary};
-use super::load::{LOST_OFFSET, SegmentFile, Source};
 use super::record::{Record, Target};
+use super::source::{LOST_OFFSET, SegmentFile, Source};
 
 const WRITE_BYTES: usize = 1 << 20;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::checkpoint::Checkpointing;
 use super::commit::Commit;
 use super::load::{Load, Loaded};
-use super::upkeep::Tidy;
+use super::tidy::Tidy;
 use super::{Log, Store};
 use crate::base::Time;
 

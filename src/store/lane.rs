@@ -58,6 +58,12 @@ impl Lane {
         }
     }
 
+    /// The position of the run that begins at `first`, if it still lives.
+    pub fn position_of_run(&self, first: u64) -> Option<usize> {
+        let position = self.position(first);
+        (self.runs.get(position)?.first == first).then_some(position)
+    }
+
     /// The runs with unsettled messages at or after `from`.
     pub fn runs_from(&self, from: u64) -> impl Iterator<Item = &Run> {
         let from = self.state.settled.first_absent_from(from);

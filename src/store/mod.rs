@@ -21,6 +21,8 @@ mod lane;
 mod load;
 mod record;
 mod recovery;
+mod source;
+mod tidy;
 mod upkeep;
 
 use std::collections::VecDeque;

@@ -14,8 +14,8 @@ use super::checkpoint::Checkpoint;
 use super::directory::{Directory, SegmentId};
 use super::index::{self, IndexFile, Summary};
 use super::lane::{Lane, Run};
-use super::load::Source;
-use super::record::{LaneKey, Position, Record};
+use super::record::{LaneKey, Position, Record, Target};
+use super::source::Source;
 use crate::base::{Map, QueueId, Time};
 use crate::disk::block::HEAD_BYTES;
 use crate::message::MessageView;
@@ -35,7 +35,7 @@ pub struct RecoveredLane {
 pub struct Survey {
     pub catalog: Catalog,
     pub lanes: Vec<RecoveredLane>,
-    pub tail: Vec<SegmentId>,
+    tail: Vec<SegmentId>,
     /// Stretches of the tail that had been synced, and are unreadable.
     pub corrupt: Vec<(SegmentId, Range<usize>)>,
     pub last_id: SegmentId,
@@ -67,10 +67,9 @@ impl Survey {
         for (id, file_bytes) in segments {
             summaries.insert(id, survey.add_indexed(directory, id, file_bytes)?);
         }
-        for run in survey.catalog.lanes.values_mut().flat_map(Lane::arrange_runs) {
-            let segment = survey.catalog.segments.get_mut(&run.segment).expect("a run's segment");
-            segment.live_bytes -= u64::from(run.live_bytes);
-        }
+        let replaced: Vec<_> =
+            survey.catalog.lanes.values_mut().flat_map(Lane::arrange_runs).collect();
+        replaced.iter().for_each(|run| survey.catalog.discount(run));
         survey.replay(directory)?;
         survey.count(directory, &summaries, exists)?;
         Ok(survey)
@@ -118,18 +117,8 @@ impl Survey {
                 expected = offset + HEAD_BYTES + payload.len();
                 match Record::decode(payload) {
                     Some((Record::Message(targets), packed)) => {
-                        let message = MessageView::from_packed(packed)
+                        add_message(&mut self.catalog, &targets, offset as u32, packed)
                             .ok_or_else(|| unreadable(directory, id))?;
-                        for target in targets.iter() {
-                            let lane = self.catalog.lanes.get(&target.lane);
-                            if lane
-                                .and_then(|lane| lane.runs.back())
-                                .is_some_and(|run| run.last >= target.sequence)
-                            {
-                                return Err(unreadable(directory, id));
-                            }
-                            self.catalog.add(target, offset as u32, message);
-                        }
                     }
                     Some((Record::Settled(ranges), _)) => settlements.extend_from_slice(&ranges),
                     Some((Record::Deliveries { lane, sequence, deliveries }, _)) => {
@@ -246,6 +235,21 @@ impl RecoveredLane {
         self.fingerprints.extend((note.fingerprint != 0).then_some(note.fingerprint));
         index::weight(entry.size as usize)
     }
+}
+
+/// `None` if the message is malformed, or out of order in one of its lanes.
+fn add_message(
+    catalog: &mut Catalog,
+    targets: &[Target],
+    offset: u32,
+    packed: &[u8],
+) -> Option<()> {
+    let message = MessageView::from_packed(packed)?;
+    targets.iter().try_for_each(|target| {
+        let last_run = catalog.lanes.get(&target.lane).and_then(|lane| lane.runs.back());
+        let is_in_order = last_run.is_none_or(|run| run.last < target.sequence);
+        is_in_order.then(|| catalog.add(target, offset, message))
+    })
 }
 
 /// For a record that passes its checksum and still makes no sense.

@@ -1,18 +1,16 @@
 //! Decides when to checkpoint, compact, and remove or reuse files. One such job runs at a time.
 
-use std::io;
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::appender::SPARES;
 use super::catalog::Segment;
 use super::checkpoint::Checkpointing;
 use super::compaction::{self, Compaction};
-use super::directory::{Directory, SegmentId};
+use super::directory::SegmentId;
 use super::job::Task;
+use super::tidy::Tidy;
 use super::{Log, Store};
 use crate::base::Time;
-use crate::disk;
 
 /// How often a busy log is looked over. Consumers that keep up kill a sealed segment within
 /// this time, and then it needs no index.
@@ -165,12 +163,7 @@ impl Store {
     fn plan_spares(&mut self, idle: bool) -> Option<Task> {
         let mut tidy = Tidy::new(&self.directory);
         if idle && !self.appender.spares.is_empty() {
-            tidy.remove = self
-                .appender
-                .spares
-                .drain(..)
-                .map(|(id, _)| self.directory.segment_path(id))
-                .collect();
+            tidy.segments = self.appender.spares.drain(..).map(|(id, _)| id).collect();
         } else if !idle && self.directory.log == Log::Durable && self.appender.wants_zeroed_spare()
         {
             let id = self.appender.next_id(&self.directory).written_whole();
@@ -184,12 +177,12 @@ impl Store {
     fn plan_removal(&mut self) -> Tidy {
         let mut tidy = Tidy::new(&self.directory);
         for (id, segment) in self.upkeep.retired.drain(..) {
-            tidy.remove.push(self.directory.index_path(id));
+            tidy.indexes.push(id);
             let fits = segment.reusable && segment.file_bytes == self.appender.segment_bytes;
             if fits && self.upkeep.phase == Phase::Open && self.appender.spares.len() < SPARES {
                 self.appender.spares.push((id, segment.file_bytes));
             } else {
-                tidy.remove.push(self.directory.segment_path(id));
+                tidy.segments.push(id);
             }
         }
         tidy
@@ -204,42 +197,5 @@ impl Store {
     pub(super) fn finish_tidy(&mut self, job: Tidy) {
         self.upkeep.running = false;
         self.appender.spares.extend(job.spare);
-    }
-}
-
-/// The job that removes files and prepares a spare one.
-pub struct Tidy {
-    directory: Arc<Directory>,
-    remove: Vec<String>,
-    spare: Option<(SegmentId, u64)>,
-}
-
-impl Tidy {
-    fn new(directory: &Arc<Directory>) -> Self {
-        Self { directory: Arc::clone(directory), remove: Vec::new(), spare: None }
-    }
-
-    pub fn run(&mut self) -> io::Result<()> {
-        let disk = &self.directory.disk;
-        self.remove.iter().try_for_each(|path| disk.remove(path))?;
-        if let Some((id, bytes)) = self.spare
-            && self.prepare_spare(id, bytes).is_err()
-        {
-            // The log does without, and says so itself if the disk is full.
-            disk.remove(&self.directory.segment_path(id))?;
-            self.spare = None;
-        }
-        Ok(())
-    }
-
-    fn prepare_spare(&self, id: SegmentId, bytes: u64) -> io::Result<()> {
-        const STEP_BYTES: u64 = 1 << 20;
-        let file = self.directory.disk.create(&self.directory.segment_path(id), bytes)?;
-        for start in (0..bytes).step_by(STEP_BYTES as usize) {
-            disk::fill_with_zeros(&*file, start..bytes.min(start + STEP_BYTES))?;
-            // In steps, so that a commit never waits behind the whole segment.
-            file.sync();
-        }
-        Ok(())
     }
 }
