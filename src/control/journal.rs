@@ -8,11 +8,13 @@ use std::sync::Arc;
 
 use crate::disk::block::Seed;
 use crate::disk::{self, Disk, DiskFile};
-use crate::topology::{Change, Topology};
+use crate::topology::{Change, Topology, TopologyLimits};
 
 const FILE_NAME: &str = "topology";
 /// The file grows by zeros ahead of the entries, which makes their syncs cheaper.
 const GROWTH_BYTES: u64 = 256 << 10;
+/// For a topology that is only replayed, which heeds no limits.
+pub const NO_ROOM: TopologyLimits = TopologyLimits { queues: 0, exchanges: 0, bindings: 0 };
 
 pub struct Journal {
     disk: Arc<dyn Disk>,
@@ -50,6 +52,22 @@ impl Journal {
         if next == 0 { Err(disk::damaged(FILE_NAME)) } else { Ok(()) }
     }
 
+    /// Makes `topology` durable at a start. A full disk will do if it holds that already.
+    pub fn begin(&mut self, topology: &Topology) -> io::Result<()> {
+        match self.record(&[], topology) {
+            Err(error) if disk::is_full(&error) && self.holds(topology) => {
+                // After a mere process crash its last entry may be in the page cache only.
+                self.disk.open(FILE_NAME).map(|file| file.sync())
+            }
+            result => result,
+        }
+    }
+
+    fn holds(&self, topology: &Topology) -> bool {
+        let mut stored = Topology::new(1, NO_ROOM);
+        self.replay(&mut stored).is_ok() && self.snapshot(&stored) == self.snapshot(topology)
+    }
+
     /// Makes `changes` durable. They are the last that `topology` has been through.
     pub fn record(&mut self, changes: &[&Change], topology: &Topology) -> io::Result<()> {
         let tail = match self.tail.take().filter(|tail| tail.end < tail.rewrite_at) {
@@ -79,8 +97,12 @@ impl Journal {
         Ok(Tail { serial: tail.serial + 1, end, ..tail })
     }
 
+    fn snapshot(&self, topology: &Topology) -> Vec<u8> {
+        self.entry(0, 0, &topology.durable_snapshot().iter().collect::<Vec<_>>())
+    }
+
     fn rewrite(&self, topology: &Topology) -> io::Result<Tail> {
-        let snapshot = self.entry(0, 0, &topology.durable_snapshot().iter().collect::<Vec<_>>());
+        let snapshot = self.snapshot(topology);
         disk::replace(&*self.disk, "", FILE_NAME, &snapshot)?;
         let end = snapshot.len() as u64;
         Ok(Tail {

@@ -13,6 +13,7 @@ use std::io;
 use std::sync::Arc;
 
 use journal::Journal;
+pub use journal::NO_ROOM;
 
 use crate::base::{QueueId, ShardId};
 use crate::disk::Disk;
@@ -66,7 +67,7 @@ impl StoredTopology {
         shards: usize,
     ) -> io::Result<Self> {
         let mut journal = Journal::new(disk, seed);
-        journal.record(&[], &topology)?;
+        journal.begin(&topology)?;
         Ok(Self { topology, journal, shards })
     }
 }

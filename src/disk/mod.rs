@@ -49,7 +49,8 @@ pub fn replace(disk: &dyn Disk, directory: &str, name: &str, content: &[u8]) -> 
     let path = join(directory, name);
     let draft = format!("{path}.new");
     let file = disk.create(&draft, 0)?;
-    file.write_at(0, content)?;
+    // Half a draft would only take the last room on a full disk.
+    file.write_at(0, content).or_else(|error| disk.remove(&draft).and(Err(error)))?;
     file.sync();
     disk.rename(&draft, &path)?;
     disk.sync_directory(directory)
@@ -63,6 +64,10 @@ pub fn fill_with_zeros(file: &dyn DiskFile, range: Range<u64>) -> io::Result<()>
         .clone()
         .step_by(ZEROS.len())
         .try_for_each(|offset| file.write_at(offset, &ZEROS[..length(offset)]))
+}
+
+pub fn is_full(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
 }
 
 pub fn damaged(path: &str) -> io::Error {

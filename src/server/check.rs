@@ -10,7 +10,7 @@ use crate::base::ShardId;
 use crate::control;
 use crate::disk::LocalDisk;
 use crate::store::{Folder, check};
-use crate::topology::{QueueRole, Topology, TopologyLimits};
+use crate::topology::{QueueRole, Topology};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Findings {
@@ -52,8 +52,7 @@ pub fn check(data_dir: &Path) -> Result<Findings> {
     let folder = Folder::find(disk.clone())?
         .filter(|folder| folder.shards() > 0)
         .context("no broker has used this folder")?;
-    let mut topology =
-        Topology::new(folder.shards(), TopologyLimits { queues: 0, exchanges: 0, bindings: 0 });
+    let mut topology = Topology::new(folder.shards(), control::NO_ROOM);
     control::replay(disk, folder.salt(), &mut topology)?;
 
     let mut findings = Findings::default();

@@ -19,6 +19,8 @@ pub struct Segment {
     pub unsaved_index: Option<Arc<Vec<RunIndex>>>,
     /// Made by this process, and so not linked into another shard's directory.
     pub reusable: bool,
+    /// The checkpoint on disk lists it, and so holds all that its records settled.
+    pub is_listed: bool,
 }
 
 #[derive(Debug, Default)]

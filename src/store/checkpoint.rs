@@ -1,5 +1,8 @@
 //! The checkpoint, and the job that writes one: it lets a restart skip all but the log's tail,
 //! and lets segments go without their acknowledgements being forgotten.
+//!
+//! On a full disk the job gives up, rather than wait for room that only it could free. The dead
+//! segments that the old checkpoint lists go all the same: recovery reads them as empty.
 
 use std::io;
 use std::sync::Arc;
@@ -10,7 +13,7 @@ use super::Log;
 use super::catalog::{Catalog, Segment};
 use super::compaction::{Compacted, Compaction};
 use super::directory::{Directory, SegmentId};
-use super::index::{self, RunIndex};
+use super::index::{self, RunIndex, Summary};
 use super::lane::LaneState;
 use super::record::{LARGEST_COUNT, LaneKey};
 use crate::base::Set;
@@ -66,6 +69,9 @@ pub struct Checkpointing {
     dead: Vec<SegmentId>,
     pub compaction: Option<Compaction>,
     compacted: Option<Compacted>,
+    /// Not after another failure, which may have come when the new checkpoint was in place.
+    pub may_give_up: bool,
+    pub has_given_up: bool,
 }
 
 impl Checkpointing {
@@ -95,10 +101,21 @@ impl Checkpointing {
             dead,
             compaction: None,
             compacted: None,
+            may_give_up: true,
+            has_given_up: false,
         }
     }
 
     pub fn run(&mut self) -> io::Result<()> {
+        self.has_given_up = self.has_given_up
+            || match (std::mem::take(&mut self.may_give_up), self.write()) {
+                (true, Err(error)) if disk::is_full(&error) => true,
+                (_, result) => return result,
+            };
+        self.drop_compaction()
+    }
+
+    fn write(&mut self) -> io::Result<()> {
         self.compact()?;
         for (id, runs) in &self.indexes {
             index::write(&self.directory, *id, runs)?;
@@ -127,37 +144,46 @@ impl Checkpointing {
             // The checkpoint alone may free the room that compaction lacks.
             Err(error) => {
                 tracing::warn!(%error, "compaction is put off");
-                self.directory.disk.remove(&self.directory.segment_path(compaction.output))?;
-                self.directory.disk.remove(&self.directory.index_path(compaction.output))?;
-                self.compaction = None;
+                self.drop_compaction()?;
             }
         }
         Ok(())
     }
 
+    fn drop_compaction(&mut self) -> io::Result<()> {
+        if let Some(Compaction { output, .. }) = self.compaction {
+            self.directory.disk.remove(&self.directory.segment_path(output))?;
+            self.directory.disk.remove(&self.directory.index_path(output))?;
+        }
+        self.compaction = None;
+        Ok(())
+    }
+
     /// Brings the catalog up to date, and returns the segments that are no longer needed.
     pub fn finish(mut self, catalog: &mut Catalog) -> Vec<(SegmentId, Segment)> {
-        for (id, _) in &self.indexes {
-            catalog.segments.get_mut(id).expect("only this job removes segments").unsaved_index =
-                None;
-        }
-        if let (Some(compaction), Some(Compacted { file_bytes, summaries })) =
-            (self.compaction, self.compacted)
-        {
-            catalog
-                .segments
-                .insert(compaction.output, Segment { file_bytes, ..Segment::default() });
-            for (slot, summary) in (0..).zip(summaries) {
-                catalog.relocate(
-                    summary.lane,
-                    summary.first,
-                    compaction.output,
-                    slot,
-                    summary.weight,
-                );
-            }
-            self.dead.extend(compaction.victims);
+        if self.has_given_up {
+            // Nothing in a spill log outlives the process.
+            let is_spill = self.directory.log == Log::Spill;
+            self.dead.retain(|id| is_spill || catalog.segments[id].is_listed);
+        } else {
+            self.note_saved(catalog);
         }
         self.dead.iter().filter_map(|id| catalog.segments.remove_entry(id)).collect()
+    }
+
+    fn note_saved(&mut self, catalog: &mut Catalog) {
+        if let Some((Compaction { output, victims, .. }, Compacted { file_bytes, summaries })) =
+            self.compaction.take().zip(self.compacted.take())
+        {
+            catalog.segments.insert(output, Segment { file_bytes, ..Segment::default() });
+            for (slot, Summary { lane, first, weight, .. }) in (0..).zip(summaries) {
+                catalog.relocate(lane, first, output, slot, weight);
+            }
+            self.dead.extend(victims);
+        }
+        for (id, _) in &self.checkpoint.segments {
+            let segment = catalog.segments.get_mut(id).expect("only this job removes segments");
+            (segment.unsaved_index, segment.is_listed) = (None, true);
+        }
     }
 }

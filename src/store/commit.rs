@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
+use super::Log;
 use super::directory::{Directory, SegmentId};
 use super::record::Position;
 use crate::base::Time;
@@ -56,6 +57,10 @@ fn open_segment(
     opening: Opening,
 ) -> io::Result<Box<dyn DiskFile>> {
     let (disk, path) = (&directory.disk, directory.segment_path(id));
+    // Made only now, so that a start needs no room for it.
+    if directory.log == Log::Spill {
+        disk.create_directory(&directory.path)?;
+    }
     let reused = opening
         .spare
         .is_some_and(|spare| disk.rename(&directory.segment_path(spare), &path).is_ok());

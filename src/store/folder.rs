@@ -123,7 +123,11 @@ impl Folder {
             let directory = self.directory(shard, Log::Durable);
             let survey = Survey::take(&directory, &|queue| owner(queue).is_some())?;
             last_id = last_id.max(survey.last_id);
-            let (Store { catalog, directory, .. }, _) = survey.open(directory, 0)?;
+            let (Store { catalog, directory, upkeep, .. }, _) = survey.open(directory, 0)?;
+            if upkeep.is_recovering {
+                let reason = format!("the disk is full: start with {} shards", self.shards());
+                return Err(io::Error::new(io::ErrorKind::StorageFull, reason));
+            }
             next_sequence = next_sequence.max(catalog.next_sequence);
             for (key, lane) in catalog.lanes {
                 let (checkpoint, links) = &mut heirs[owner(key.queue).expect("surveyed").index()];
@@ -170,10 +174,8 @@ impl Folder {
     ) -> io::Result<ShardLogs> {
         let directory = self.directory(shard, Log::Durable);
         let (durable, lanes) = Survey::take(&directory, exists)?.open(directory, segment_bytes)?;
-        let directory = self.directory(shard, Log::Spill);
-        self.disk.create_directory(&directory.path)?;
         let spill = Store::new(
-            directory,
+            self.directory(shard, Log::Spill),
             Catalog::default(),
             Appender::new(SegmentId::default(), segment_bytes),
         );

@@ -61,7 +61,10 @@ impl Job {
 impl Store {
     pub fn poll_job(&mut self, now: Time) -> Option<Job> {
         let log = self.directory.log;
-        let task = if self.appender.is_commit_due(now, log, !self.settlements.is_empty()) {
+        let has_settlements = !self.settlements.is_empty();
+        let task = if !self.upkeep.is_recovering
+            && self.appender.is_commit_due(now, log, has_settlements)
+        {
             self.write_settlements();
             Task::Commit(self.appender.start_commit(&self.directory, now))
         } else if let Some(load) = self.loads.pop_front() {

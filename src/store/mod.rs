@@ -200,7 +200,9 @@ impl Store {
 
     /// When `poll_job` next has something to do unprompted.
     pub fn poll_timeout(&self) -> Time {
-        self.appender.poll_timeout().min(self.upkeep.poll_timeout())
+        let commit_at =
+            if self.upkeep.is_recovering { Time::NEVER } else { self.appender.poll_timeout() };
+        commit_at.min(self.upkeep.poll_timeout())
     }
 
     /// Ends the log with a checkpoint that tells the next start it was a clean stop.

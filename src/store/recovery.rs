@@ -17,6 +17,7 @@ use super::lane::{Lane, Run};
 use super::record::{LaneKey, Position, Record, Target};
 use super::source::Source;
 use crate::base::{Map, QueueId, Time};
+use crate::disk;
 use crate::disk::block::HEAD_BYTES;
 use crate::message::MessageView;
 
@@ -54,6 +55,7 @@ impl Survey {
         };
         let mut tail: Vec<_> = files.iter().filter(in_tail).map(|(id, _)| *id).collect();
         tail.sort();
+        let clean = clean && tail.is_empty();
 
         let mut catalog = Catalog::default();
         catalog.next_sequence = next_sequence;
@@ -81,7 +83,7 @@ impl Survey {
         id: SegmentId,
         file_bytes: u64,
     ) -> io::Result<Vec<Summary>> {
-        let mut segment = Segment { file_bytes, ..Segment::default() };
+        let mut segment = Segment { file_bytes, is_listed: true, ..Segment::default() };
         let summaries = match IndexFile::open(directory, id)?.summaries() {
             Some(summaries) => summaries,
             None => {
@@ -191,16 +193,19 @@ impl Survey {
     }
 
     /// Makes what was found durable, with a checkpoint that covers all of it, and removes the
-    /// files that it does not need. A crash meanwhile leaves the log as it was.
+    /// files that it does not need. A crash meanwhile leaves the log as it was. If the disk is too
+    /// full for that, the log can be read and drained, and its writes wait.
     pub fn open(
         mut self,
         directory: Directory,
         largest_segment_bytes: u64,
     ) -> io::Result<(Store, Vec<RecoveredLane>)> {
-        let disk = Arc::clone(&directory.disk);
+        // A process that was killed may have left a checkpoint that is not durable yet.
+        directory.sync_names()?;
+        remove_strays(&directory, &self.catalog)?;
         for &id in &self.tail {
             // After a mere process crash the tail may be in the page cache only.
-            disk.open(&directory.segment_path(id))?.sync();
+            directory.disk.open(&directory.segment_path(id))?.sync();
             self.catalog.segments.entry(id).and_modify(|segment| segment.reusable = false);
         }
         for (id, gap) in &self.corrupt {
@@ -212,16 +217,36 @@ impl Survey {
         store.damaged_records = self.corrupt.len() as u64;
         let mut checkpointing = store.plan_checkpoint();
         checkpointing.run()?;
-        checkpointing.finish(&mut store.catalog);
-        for name in disk.list(&store.directory.path)? {
-            if SegmentId::of_file(&name)
-                .is_some_and(|(id, _)| !store.catalog.segments.contains_key(&id))
-            {
-                disk.remove(&crate::disk::join(&store.directory.path, &name))?;
-            }
+        if checkpointing.has_given_up {
+            store.upkeep.is_recovering = true;
+            store.finish_checkpoint(checkpointing);
+            store.mark_unclean()?;
+        } else {
+            checkpointing.finish(&mut store.catalog);
+            remove_strays(&store.directory, &store.catalog)?;
         }
         Ok((store, self.lanes))
     }
+}
+
+impl Store {
+    /// The checkpoint may tell of a clean stop. An empty segment behind it says otherwise, and
+    /// takes no room.
+    fn mark_unclean(&mut self) -> io::Result<()> {
+        let id = self.appender.next_id(&self.directory);
+        self.directory.disk.create(&self.directory.segment_path(id), 0)?;
+        self.catalog.segments.insert(id, Segment::default());
+        self.directory.sync_names()
+    }
+}
+
+/// Removes spares, and whatever else belongs to no segment of the catalog.
+fn remove_strays(directory: &Directory, catalog: &Catalog) -> io::Result<()> {
+    let is_stray = |name: &&String| {
+        SegmentId::of_file(name).is_some_and(|(id, _)| !catalog.segments.contains_key(&id))
+    };
+    let remove = |name: &String| directory.disk.remove(&disk::join(&directory.path, name));
+    directory.disk.list(&directory.path)?.iter().filter(is_stray).try_for_each(remove)
 }
 
 impl RecoveredLane {
@@ -254,5 +279,5 @@ fn add_message(
 
 /// For a record that passes its checksum and still makes no sense.
 fn unreadable(directory: &Directory, id: SegmentId) -> io::Error {
-    crate::disk::damaged(&directory.segment_path(id))
+    disk::damaged(&directory.segment_path(id))
 }

@@ -15,6 +15,8 @@ use crate::base::Time;
 /// How often a busy log is looked over. Consumers that keep up kill a sealed segment within
 /// this time, and then it needs no index.
 const REVIEW_INTERVAL: Duration = Duration::from_millis(20);
+/// How often a checkpoint is tried on a full disk.
+const FULL_DISK_INTERVAL: Duration = Duration::from_millis(200);
 /// After this long without traffic, the log gives back all the room it can.
 const IDLE_TIME: Duration = Duration::from_secs(5);
 
@@ -31,6 +33,11 @@ pub struct Upkeep {
     phase: Phase,
     running: bool,
     active: bool,
+    /// The disk was too full for the last checkpoint.
+    lacks_room: bool,
+    /// No checkpoint covers what recovery found. Until one does, nothing is written behind it: its
+    /// tail may be torn, and may settle sequences that are now given out again.
+    pub is_recovering: bool,
     review_at: Time,
     idle_at: Time,
     /// Unneeded segments, and how many loads must have finished before none can be reading them.
@@ -46,6 +53,8 @@ impl Default for Upkeep {
             phase: Phase::Open,
             running: false,
             active: true,
+            lacks_room: false,
+            is_recovering: false,
             review_at: Time::NEVER,
             idle_at: Time::NEVER,
             retired: Vec::new(),
@@ -63,7 +72,11 @@ impl Upkeep {
     }
 
     pub fn poll_timeout(&self) -> Time {
-        if self.running || self.phase != Phase::Open { Time::NEVER } else { self.review_at }
+        if self.running || !self.is_reviewing() { Time::NEVER } else { self.review_at }
+    }
+
+    fn is_reviewing(&self) -> bool {
+        self.phase == Phase::Open || self.lacks_room
     }
 
     pub fn close(&mut self) {
@@ -92,9 +105,9 @@ impl Store {
         } else if upkeep.phase == Phase::Closing && self.appender.is_drained() {
             upkeep.phase = Phase::Closed;
             let mut job = self.plan_checkpoint();
-            job.checkpoint.clean = true;
+            (job.checkpoint.clean, job.may_give_up) = (true, false);
             Some(Task::Checkpoint(Box::new(job)))
-        } else if upkeep.phase == Phase::Open && upkeep.review_at <= now {
+        } else if upkeep.is_reviewing() && upkeep.review_at <= now {
             self.review(now)
         } else {
             None
@@ -119,6 +132,7 @@ impl Store {
         self.upkeep.review_at = match (&task, idle) {
             (None, true) => Time::NEVER,
             (None, false) if self.appender.is_drained() => self.upkeep.idle_at,
+            _ if self.upkeep.lacks_room => now + FULL_DISK_INTERVAL,
             _ => now + REVIEW_INTERVAL,
         };
         task
@@ -149,11 +163,11 @@ impl Store {
             let segment: &Segment = &self.catalog.segments[id];
             segment.live_bytes == 0 || segment.unsaved_index.is_some()
         };
-        if victims.is_empty() && !finished.iter().any(has_news) {
+        if victims.is_empty() && !self.upkeep.lacks_room && !finished.iter().any(has_news) {
             return None;
         }
         let mut job = self.plan_checkpoint();
-        if !victims.is_empty() {
+        if !victims.is_empty() && !self.upkeep.lacks_room {
             let output = self.appender.next_id(&self.directory).written_whole();
             job.compaction = Some(Compaction::plan(&self.catalog, victims, output));
         }
@@ -176,10 +190,12 @@ impl Store {
 
     fn plan_removal(&mut self) -> Tidy {
         let mut tidy = Tidy::new(&self.directory);
+        tidy.are_listed = self.upkeep.lacks_room;
         for (id, segment) in self.upkeep.retired.drain(..) {
             tidy.indexes.push(id);
             let fits = segment.reusable && segment.file_bytes == self.appender.segment_bytes;
-            if fits && self.upkeep.phase == Phase::Open && self.appender.spares.len() < SPARES {
+            let is_wanted = self.upkeep.phase == Phase::Open && !self.upkeep.lacks_room;
+            if fits && is_wanted && self.appender.spares.len() < SPARES {
                 self.appender.spares.push((id, segment.file_bytes));
             } else {
                 tidy.segments.push(id);
@@ -190,6 +206,12 @@ impl Store {
 
     pub(super) fn finish_checkpoint(&mut self, job: Checkpointing) {
         self.upkeep.running = false;
+        if job.has_given_up && !self.upkeep.lacks_room {
+            let log = self.directory.path.as_str();
+            tracing::error!(log, "the disk is too full for a checkpoint: drain or purge queues");
+        }
+        self.upkeep.lacks_room = job.has_given_up;
+        self.upkeep.is_recovering &= job.has_given_up;
         self.upkeep.retired = job.finish(&mut self.catalog);
         self.upkeep.retired_after_loads = self.upkeep.loads_started;
     }

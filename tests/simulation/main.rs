@@ -29,13 +29,13 @@ const QUICK_SEEDS: Range<u64> = 0..100;
 /// Those that came to a rare case in a long run.
 const RARE_SEEDS: [u64; 1] = [7402];
 #[rustfmt::skip]
-const COVERED: [&str; 27] = [
+const COVERED: [&str; 28] = [
     "segments", "reused segments", "spill segments", "segment reads", "compactions", "links",
     "writes to a full disk", "clean stops", "kills", "power cuts", "crashes in Commit",
     "crashes in Upkeep", "crashes in Control", "crashes in recovery", "crashes in resharding",
     "flips in segment", "flips in index", "flips in checkpoint", "flips in topology",
     "damaged records", "dead letters", "nacks", "purged", "deleted", "transient",
-    "acked and synced", "acked in a transaction",
+    "acked and synced", "acked in a transaction", "starts on a full disk",
 ];
 const HONEST: Sabotage = |_| false;
 

@@ -109,7 +109,8 @@ impl Process<'_> {
                 place.source().inspect(|exchange| channel.bind(&place.name(), exchange, model));
             }
         });
-        self.catch_up()
+        // A write that waits for room never lets the broker come to rest.
+        if self.disk.is_full() { self.wait(Duration::from_secs(1)) } else { self.catch_up() }
     }
 
     pub fn work(&mut self, actions: usize) -> Outcome {

@@ -15,6 +15,8 @@ use crate::{checks, rot};
 
 /// After this long without traffic the broker has given back all the disk that it will.
 const IDLE_TIME: Duration = Duration::from_secs(6);
+/// Longer than the broker waits to try a checkpoint again.
+const NEXT_CHECKPOINT_TIME: Duration = Duration::from_millis(300);
 
 /// How often each thing worth testing happened.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -69,12 +71,18 @@ impl Run {
         may_rot: bool,
         life: impl FnOnce(&mut Process, &ShardSettings) -> Outcome,
     ) {
-        let broker = self.start(may_crash);
+        let (broker, is_full) = self.start(may_crash);
         let Self { disk, clock, model, trace, .. } = self;
         let mut process =
             Process { broker, clients: Vec::new(), disk, clock, model, trace, are_eager: false };
         let outcome = process.set_up(!self.is_set_up).and_then(|()| {
             self.is_set_up = true;
+            if is_full {
+                self.coverage.add("starts on a full disk", 1);
+                process.work(150)?;
+                process.disk.set_full(false);
+                process.wait(NEXT_CHECKPOINT_TIME)?;
+            }
             life(&mut process, &self.settings)
         });
         let broker = process.exit();
@@ -92,22 +100,26 @@ impl Run {
         }
     }
 
-    fn start(&mut self, may_crash: bool) -> Broker {
+    /// Also returns whether the disk is full.
+    fn start(&mut self, may_crash: bool) -> (Broker, bool) {
+        let mut is_full = self.is_set_up && self.clock.random.u8(..5) == 0;
+        self.disk.set_full(is_full);
         loop {
             let random = &mut self.clock.random;
-            let reshards = random.u8(..3) == 0;
+            let reshards = !is_full && random.u8(..3) == 0;
             if reshards {
                 self.settings.count = random.usize(1..5);
             }
             self.disk.crash_after((may_crash && random.u8(..3) == 0).then(|| random.u64(1..150)));
             match Broker::start(&self.disk, self.settings, &mut self.clock) {
                 _ if self.disk.has_crashed() => {}
-                Ok(broker) => return broker,
+                Ok(broker) => return (broker, is_full),
                 Err(error) => panic!("unrecoverable: {error}"),
             }
             self.coverage
                 .add(if reshards { "crashes in resharding" } else { "crashes in recovery" }, 1);
             self.end(false);
+            is_full = false;
         }
     }
 

@@ -100,6 +100,45 @@ fn a_consumer_that_publishes_more_than_it_takes_cannot_use_up_the_reserve() {
 
 #[test]
 #[ignore = "needs root"]
+fn the_broker_starts_on_a_full_disk_and_consumers_make_room() {
+    for (options, is_killed) in Options::each().flat_map(|it| [(it.clone(), false), (it, true)]) {
+        let (volume, shards) = (Volume::new(VOLUME_BYTES), options.shards);
+        let mut broker = volume.holding(options).start();
+        broker.channel().declare("q");
+        broker.channel().publish_numbered(&persistent("q"), 0..1000, BODY_BYTES);
+        if is_killed {
+            broker.kill()
+        } else {
+            broker.stop()
+        }
+        let _others = occupy(&volume, 0);
+        broker.start_again(shards);
+        broker.wait_for_log(NEARLY_FULL);
+
+        let publisher = broker.channel();
+        publisher.select_confirms();
+        publisher.publish(Message::to("q", numbered(1000, KIB)).persistent());
+        publisher
+            .connection
+            .receive(0, |told| told.method().name() == "connection.blocked")
+            .unwrap();
+        let consumer = broker.channel();
+        consumer.prefetch(10);
+        consumer.consume("q");
+        for number in 0..=1000 {
+            let delivery = consumer.delivery();
+            assert_eq!(number_of(&delivery.body), number);
+            consumer.ack(delivery.tag);
+        }
+        assert_eq!(publisher.confirms([1]), [true]);
+        consumer.close();
+        broker.restart();
+        assert_eq!(broker.channel().ready("q"), 0);
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
 fn a_disk_that_something_else_fills_loses_nothing_confirmed_and_recovers() {
     for (options, cuts_power) in Options::each().flat_map(|it| [(it.clone(), false), (it, true)]) {
         let volume = Volume::new(VOLUME_BYTES);

@@ -223,6 +223,10 @@ impl MemoryDisk {
         self.state().is_full = is_full;
     }
 
+    pub fn is_full(&self) -> bool {
+        self.state().is_full
+    }
+
     pub fn counters(&self) -> DiskCounters {
         self.state().counters
     }
