@@ -11,9 +11,13 @@ use super::requests;
 use crate::harness::rig::Rig;
 use crate::harness::{Clock, MemoryDisk};
 
+/// Few, since a fuzzer is drawn to loops, and they would take nearly all its time.
+const STEPS_PER_WAIT: usize = 1000;
+
 pub fn check(input: &[u8]) {
     let (dice, disk) = (&mut Dice(input), MemoryDisk::new(|_| false));
     let mut rig = Rig::start(&disk, 1 + dice.below(3), Clock::new(dice.byte().into())).unwrap();
+    rig.steps_per_wait = STEPS_PER_WAIT;
     let mut sockets = [(); 2].map(|()| connect(&mut rig));
     while !dice.0.is_empty() {
         let choice = dice.byte();
@@ -22,7 +26,12 @@ pub fn check(input: &[u8]) {
         match choice % 64 {
             0..30 => requests::write_method(dice, channel, &mut out),
             30..44 => requests::write_publish(dice, channel, &mut out),
-            44..57 => _ = rig.wait(Duration::from_millis(dice.pick(&[5, 1, 50, 6000]))),
+            44..57 => {
+                // Every later wait would only go round the same loop.
+                if !rig.wait(Duration::from_millis(dice.pick(&[5, 1, 50, 6000]))) {
+                    break;
+                }
+            }
             57 | 58 => {
                 let kinds =
                     [FrameKind::Method, FrameKind::Header, FrameKind::Body, FrameKind::Heartbeat];

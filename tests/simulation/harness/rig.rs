@@ -8,18 +8,18 @@ use super::speech::{Utterance, greeting};
 use super::{Broker, Clock, MemoryDisk, settings};
 
 pub const FRAME_MAX: usize = 32 << 10;
-/// Clients can set up loops that never end, such as two queues that requeue to each other.
-const STEPS_PER_WAIT: usize = 20_000;
 
 pub struct Rig {
     pub broker: Broker,
     pub clock: Clock,
+    /// Clients can set up loops that never end, such as two queues that requeue to each other.
+    pub steps_per_wait: usize,
 }
 
 impl Rig {
     pub fn start(disk: &Arc<MemoryDisk>, shards: usize, mut clock: Clock) -> io::Result<Self> {
         let broker = Broker::start(disk, settings(shards, 32 << 10, 32 << 10), &mut clock)?;
-        Ok(Self { broker, clock })
+        Ok(Self { broker, clock, steps_per_wait: 20_000 })
     }
 
     /// Logs in, and returns the socket.
@@ -36,7 +36,7 @@ impl Rig {
     /// Returns whether the time passed within the budget of steps.
     pub fn wait(&mut self, duration: Duration) -> bool {
         let deadline = self.clock.now + duration;
-        (0..STEPS_PER_WAIT).any(|_| !self.broker.step(deadline, &mut self.clock))
+        (0..self.steps_per_wait).any(|_| !self.broker.step(deadline, &mut self.clock))
     }
 
     /// Also checks that it is well formed.
