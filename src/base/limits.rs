@@ -12,6 +12,8 @@ pub const FRAME_MAX_BYTES: usize = 128 * KIB;
 pub const CHANNEL_MAX: u16 = 2047;
 pub const HEARTBEAT_SECONDS: u16 = 60;
 pub const TABLE_DEPTH: usize = 64;
+/// The arguments of one queue, exchange or binding, as they are in memory.
+pub const ARGUMENT_BYTES: usize = 16 * KIB;
 
 pub const LOGIN_FRAME_BYTES: usize = 32 * KIB;
 pub const LOGIN_TIME: Duration = Duration::from_secs(10);

@@ -16,13 +16,15 @@ use super::{
     QueueType, Resource, Topology, Vhost,
 };
 use crate::base::QueueId;
-use crate::wire::{ReplyCode, Result, Table};
+use crate::base::limits::ARGUMENT_BYTES;
+use crate::wire::{ReplyCode, Result, Table, Value};
 
 impl Topology {
     pub(super) fn declare_queue(&self, declaration: &QueueDeclaration) -> Result<Option<Change>> {
         let QueueDeclaration { name, durable, auto_delete, exclusive, .. } = declaration;
         let vhost = self.existing_vhost(&declaration.vhost)?;
         let located = vhost.locate(Resource::Queue(name));
+        check_size(&declaration.arguments, located)?;
         let arguments = with_default_type(declaration, vhost.metadata.default_queue_type);
         check_queue_type(located, &arguments)?;
         if let Some(queue) = vhost.queue(name.as_bytes()) {
@@ -73,6 +75,7 @@ impl Topology {
         let ExchangeDeclaration { name, durable, arguments, .. } = declaration;
         let vhost = self.existing_vhost(&declaration.vhost)?;
         let located = vhost.locate(Resource::Exchange(name));
+        check_size(arguments, located)?;
         let kind = ExchangeKind::from_name(&declaration.kind).ok_or_else(|| {
             precondition_failed(format_args!("unknown exchange type '{}'", declaration.kind))
         })?;
@@ -139,6 +142,7 @@ impl Topology {
         if source.bindings.contains(&binding) {
             return check_owner(vhost, declaration).map(|()| None);
         }
+        check_size(&declaration.arguments, located)?;
         check_length("the routing key", &binding.routing_key)?;
         source.matcher.check(&binding.rule(target))?;
         check_owner(vhost, declaration)?;
@@ -237,4 +241,28 @@ fn check_room(what: &str, count: usize, limit: usize, verb: &str, object: Locate
         )));
     }
     Ok(())
+}
+
+fn check_size(arguments: &Table, object: Located) -> Result<()> {
+    let bytes = heap_bytes(arguments);
+    if bytes > ARGUMENT_BYTES {
+        return Err(precondition_failed(format_args!(
+            "arguments of {bytes} bytes in memory exceed the limit ({ARGUMENT_BYTES}) for {object}"
+        )));
+    }
+    Ok(())
+}
+
+/// About what a decoded table takes, which may be thirty times its size on the wire.
+pub fn heap_bytes(table: &Table) -> usize {
+    fn of_value(value: &Value) -> usize {
+        size_of::<Value>()
+            + match value {
+                Value::String(bytes) | Value::Bytes(bytes) => bytes.len(),
+                Value::Array(values) => values.iter().map(of_value).sum(),
+                Value::Table(table) => heap_bytes(table),
+                _ => 0,
+            }
+    }
+    table.0.iter().map(|(key, value)| size_of::<String>() + key.len() + of_value(value)).sum()
 }

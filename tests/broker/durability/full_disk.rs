@@ -159,7 +159,7 @@ fn a_disk_that_something_else_fills_loses_nothing_confirmed_and_recovers() {
                 }
             });
             broker.wait_for_log(RETRYING);
-            declarer.send(durable_queue("new", table! { "padding" => &*"p".repeat(100 * KIB) }));
+            declarer.send(durable_queue("new", table! { "padding" => &*"p".repeat(15 * KIB) }));
             broker.assert_serves();
             if cuts_power {
                 volume.cut_power();
