@@ -3,18 +3,67 @@
 use std::sync::Arc;
 
 use super::change::{Edit, VhostEdit};
-use super::{Change, Command, Resource, Topology};
-use crate::wire::Result;
+use super::{Binding, Change, Command, ExchangeDefinition, Resource, Topology, Vhost};
+use crate::wire::{Result, Table};
+
+/// Something that clients create, and that takes memory.
+#[derive(Clone, Copy)]
+pub enum Object<'t> {
+    Queue { name: &'t str, arguments: &'t Table },
+    Exchange(&'t ExchangeDefinition),
+    Binding(&'t Binding),
+}
+
+/// Hears of each object just before it comes or goes, and may refuse it.
+pub trait Budget: Clone {
+    fn charge(&mut self, vhost: &Vhost, object: Object) -> Result<()>;
+    fn refund(&mut self, vhost: &Vhost, object: Object);
+}
+
+#[derive(Clone)]
+struct Unlimited;
+
+impl Budget for Unlimited {
+    fn charge(&mut self, _: &Vhost, _: Object) -> Result<()> {
+        Ok(())
+    }
+
+    fn refund(&mut self, _: &Vhost, _: Object) {}
+}
+
+impl Vhost {
+    pub fn objects(&self) -> impl Iterator<Item = Object<'_>> {
+        let queues =
+            self.queues().map(|it| Object::Queue { name: &it.name, arguments: &it.arguments });
+        let exchanges = self.exchanges().map(|exchange| Object::Exchange(exchange));
+        queues.chain(exchanges).chain(self.bindings().map(|binding| Object::Binding(binding)))
+    }
+}
 
 impl Topology {
     /// Appends what changed. After an error nothing has.
     pub fn execute(&mut self, command: Command, changes: &mut Vec<Change>) -> Result<()> {
+        self.execute_within(command, changes, &mut Unlimited)
+    }
+
+    /// The same, unless what the command adds does not fit in the budget.
+    pub fn execute_within(
+        &mut self,
+        command: Command,
+        changes: &mut Vec<Change>,
+        budget: &mut impl Budget,
+    ) -> Result<()> {
         if let Command::Batch(commands) = command {
-            let (after, mut made) = self.rehearse(commands)?;
-            *self = after;
+            let mut trial = budget.clone();
+            let (after, mut made) = self.rehearse(commands, &mut trial)?;
+            (*self, *budget) = (after, trial);
             changes.append(&mut made);
-        } else {
-            self.plan(&command)?.into_iter().for_each(|change| self.commit(change, changes));
+            return Ok(());
+        }
+        // A command that adds anything makes only that change.
+        for change in self.plan(&command)? {
+            self.charge(&change, budget)?;
+            self.commit(change, changes, budget);
         }
         Ok(())
     }
@@ -24,11 +73,15 @@ impl Topology {
         Ok(self.plan(command)?.is_empty())
     }
 
-    fn rehearse(&self, commands: Vec<Command>) -> Result<(Self, Vec<Change>)> {
+    fn rehearse(
+        &self,
+        commands: Vec<Command>,
+        budget: &mut impl Budget,
+    ) -> Result<(Self, Vec<Change>)> {
         let (mut copy, mut changes) = (self.clone(), Vec::new());
         for (number, command) in (1..).zip(commands) {
             let subject = subject(&command);
-            copy.execute(command, &mut changes).map_err(|error| {
+            copy.execute_within(command, &mut changes, budget).map_err(|error| {
                 let reason = error.reason();
                 error.code().because(format_args!("entry {number} ({subject}): {reason}"))
             })?;
@@ -80,17 +133,20 @@ impl Topology {
             Command::DeletePolicy { vhost, kind, name } => {
                 self.set_policy(vhost, *kind, name, None)?
             }
-            Command::Batch(commands) => return Ok(self.rehearse(commands.clone())?.1),
+            Command::Batch(commands) => {
+                return Ok(self.rehearse(commands.clone(), &mut Unlimited)?.1);
+            }
         };
         Ok(change.into_iter().collect())
     }
 
     /// Applies the change, and deletes each auto-delete exchange that loses its last binding by it.
-    fn commit(&mut self, change: Change, changes: &mut Vec<Change>) {
+    fn commit(&mut self, change: Change, changes: &mut Vec<Change>, budget: &mut impl Budget) {
         let mut sources = Vec::new();
         let mut next = Some(change);
         while let Some(change) = next {
             sources.extend(self.sources_unbound_by(&change));
+            self.refund(&change, budget);
             self.apply(&change, &mut Vec::new());
             changes.push(change);
             next = std::iter::from_fn(|| sources.pop()).find_map(|(vhost, name)| {
@@ -99,6 +155,42 @@ impl Topology {
                 (exchange.auto_delete && exchange.bindings.is_empty())
                     .then(|| Change::in_vhost(&vhost, edit(), exchange.durable))
             });
+        }
+    }
+
+    fn charge(&self, change: &Change, budget: &mut impl Budget) -> Result<()> {
+        let Edit::InVhost(vhost, edit) = &*change.edit else { return Ok(()) };
+        let object = match edit {
+            VhostEdit::AddQueue(it, _) => {
+                Object::Queue { name: &it.name, arguments: &it.arguments }
+            }
+            VhostEdit::AddExchange(exchange, _) => Object::Exchange(exchange),
+            VhostEdit::AddBinding(binding) => Object::Binding(binding),
+            _ => return Ok(()),
+        };
+        budget.charge(self.existing_vhost(vhost)?, object)
+    }
+
+    fn refund(&self, change: &Change, budget: &mut impl Budget) {
+        let (Edit::RemoveVhost(name) | Edit::InVhost(name, _)) = &*change.edit else { return };
+        let vhost = &self.vhosts[self.vhost_ids[name]];
+        let mut refund = |object| budget.refund(vhost, object);
+        match &*change.edit {
+            Edit::RemoveVhost(_) => vhost.objects().for_each(refund),
+            Edit::InVhost(_, VhostEdit::RemoveBinding(binding)) => refund(Object::Binding(binding)),
+            Edit::InVhost(_, VhostEdit::RemoveQueue(id)) => {
+                let (name, arguments) = (&self.queues[id].name, &self.queues[id].arguments);
+                refund(Object::Queue { name, arguments });
+                vhost.bindings_to(Resource::Queue(name)).for_each(|it| refund(Object::Binding(it)));
+            }
+            Edit::InVhost(_, VhostEdit::RemoveExchange(name)) => {
+                let exchange = vhost.exchange(name.as_bytes()).expect("the exchange exists");
+                let inward = vhost.bindings_to(Resource::Exchange(name));
+                let inward = inward.filter(|binding| binding.source != **name);
+                refund(Object::Exchange(exchange));
+                exchange.bindings().chain(inward).for_each(|it| refund(Object::Binding(it)));
+            }
+            _ => {}
         }
     }
 

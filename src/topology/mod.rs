@@ -35,6 +35,7 @@ pub use binding::{Binding, Destination};
 pub use change::{Change, Event};
 pub use command::{BindingDeclaration, Command, ExchangeDeclaration, QueueDeclaration};
 pub use exchange::{Exchange, ExchangeDefinition, ExchangeKind};
+pub use execute::{Budget, Object};
 pub use plan_resources::heap_bytes;
 pub use policy::{ApplyTo, Policies, PoliciesInEffect, Policy, PolicyKind};
 pub use queue::{QueueDefinition, QueueRole, QueueType};
