@@ -7,14 +7,17 @@ use std::time::Duration;
 
 use super::channel::Scope;
 use super::common::Common;
-use super::connection::{Connection, Phase};
+use super::connection::{Connection, Phase, Socket};
 use super::consume::Kind;
+use super::content::Content;
 use super::deliver::OWED_BYTES;
 use super::wait::Wait;
 use super::{Output, Sessions};
 use crate::base::limits::{HELD_FRAME_BYTES, UNCONFIRMED_PER_CONNECTION, UNREAD_REPLY_BYTES};
 use crate::base::{ConnectionKey, Time};
-use crate::mail::{Surroundings, ToQueues};
+use crate::mail::{ChannelKey, ConsumerKey, Surroundings, ToQueues};
+use crate::topology::heap_bytes;
+use crate::wire::ReplyCode;
 use crate::wire::method::{ConnectionBlocked, ConnectionUnblocked};
 
 /// Two reads: enough to keep a ring busy, and little enough to stay in the cache.
@@ -25,6 +28,14 @@ const CREDIT_BYTES: usize = 512 << 10;
 const TRICKLE_BYTES: isize = 8 << 10;
 const TRICKLE_INTERVAL: Duration = Duration::from_millis(100);
 const LARGEST_ALARM_ALLOWANCE: isize = 4 << 20;
+
+/// What one of each takes of the heap, on its own shard and on its queue's.
+const CHANNEL_BYTES: usize = 768;
+const CONSUMER_BYTES: usize = 640;
+/// The most that an open transaction holds beside its unfinished bytes.
+const TRANSACTION_BYTES: usize = 64 << 10;
+/// A connection that is shed with more than this unread is not waited for.
+const SHED_OUTPUT_BYTES: usize = 64 << 10;
 
 impl Connection {
     #[inline]
@@ -79,7 +90,7 @@ impl Scope<'_> {
             return false;
         }
         if !std::mem::replace(&mut connection.is_blocked, true) && connection.capabilities.blocked {
-            connection.send(0, ConnectionBlocked { reason: "low on disk" }, self.common);
+            connection.send(0, ConnectionBlocked { reason: "low on disk or memory" }, self.common);
         }
         self.common.refill_at = self.common.refill_at.min(self.now + TRICKLE_INTERVAL);
         self.wait(Wait::DiskSpace);
@@ -152,6 +163,47 @@ impl Sessions {
 
     pub fn recycle(&mut self, output: Output) {
         self.common.buffers.give_back(output);
+    }
+
+    /// About what each connection holds in memory, apart from messages in queues.
+    pub fn footprints(&self) -> impl Iterator<Item = (ConnectionKey, usize)> {
+        let consumer_bytes = |key: &ConsumerKey| {
+            let consumer = &self.common.consumers[*key];
+            CONSUMER_BYTES + 2 * consumer.tag.len() + heap_bytes(&consumer.arguments)
+        };
+        let channel_bytes = move |key: &ChannelKey| {
+            let channel = &self.channels[*key];
+            let content_bytes = match &channel.content {
+                Content::AwaitingBody { packed, .. } if channel.unfinished_bytes == 0 => {
+                    packed.len()
+                }
+                _ => 0,
+            };
+            CHANNEL_BYTES
+                + content_bytes
+                + channel
+                    .transaction
+                    .as_ref()
+                    .map_or(0, |it| it.operations().min(1) * TRANSACTION_BYTES)
+                + channel.consumers.iter().map(consumer_bytes).sum::<usize>()
+        };
+        self.connections.iter().map(move |(key, connection)| {
+            let buffers = connection.input.capacity() + connection.output.len();
+            let frames = connection.held_bytes + connection.unfinished_bytes;
+            let channels = connection.channels.values().map(channel_bytes).sum::<usize>();
+            (key, connection.client_properties.len() + buffers + frames + channels)
+        })
+    }
+
+    /// Closes a connection to free its memory, so one that is not reading hears of no reason.
+    pub fn shed(&mut self, key: ConnectionKey, reason: &str, around: &mut Surroundings) {
+        let Some(connection) = self.connections.get_mut(key) else { return };
+        let is_behind = connection.output.len() > SHED_OUTPUT_BYTES;
+        connection.input = Vec::new();
+        self.fail_connection(key, ReplyCode::ResourceError.because(reason).into(), around);
+        if let Some(connection) = self.connections.get_mut(key).filter(|_| is_behind) {
+            connection.set_socket(Socket::Abort, &mut self.common);
+        }
     }
 
     pub fn set_disk_alarm(&mut self, alarm: bool, around: &mut Surroundings) {
