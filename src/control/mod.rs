@@ -7,6 +7,7 @@
 //! Control blocks on the disk, and therefore has a thread of its own.
 
 mod journal;
+mod quota;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 use journal::Journal;
 pub use journal::NO_ROOM;
+use quota::Quota;
 
 use crate::base::{QueueId, ShardId};
 use crate::disk::Disk;
@@ -31,6 +33,7 @@ pub enum ReplyTo {
 
 pub struct Control {
     topology: Topology,
+    quota: Quota,
     journal: Journal,
     pub post: Post,
     /// Executed here, and not announced yet.
@@ -57,6 +60,8 @@ pub struct StoredTopology {
     topology: Topology,
     journal: Journal,
     pub shards: usize,
+    /// For what queues, exchanges and bindings take beyond their usual size.
+    pub quota_bytes: usize,
 }
 
 impl StoredTopology {
@@ -68,15 +73,16 @@ impl StoredTopology {
     ) -> io::Result<Self> {
         let mut journal = Journal::new(disk, seed);
         journal.begin(&topology)?;
-        Ok(Self { topology, journal, shards })
+        Ok(Self { topology, journal, shards, quota_bytes: usize::MAX })
     }
 }
 
 impl Control {
-    pub fn new(StoredTopology { topology, journal, shards }: StoredTopology) -> Self {
+    pub fn new(StoredTopology { topology, journal, shards, quota_bytes }: StoredTopology) -> Self {
         let (post, first_unannounced) =
             (Post::new(ShardId(shards as u16), shards), topology.next_queue_id());
         Self {
+            quota: Quota::new(quota_bytes, &topology, shards),
             topology,
             journal,
             post,
@@ -93,7 +99,7 @@ impl Control {
 
     /// Even an error waits for its round, since it may rest on changes that are not durable yet.
     pub fn execute(&mut self, command: Command, reply_to: Option<ReplyTo>) {
-        let result = self.topology.execute(command, &mut self.changes);
+        let result = self.topology.execute_within(command, &mut self.changes, &mut self.quota);
         self.replies.extend(reply_to.map(|reply_to| (reply_to, result)));
     }
 

@@ -1,14 +1,17 @@
 //! `warrenmq serve`: puts the broker together from its configuration, and runs it until a signal.
 
+mod alarm;
 mod bind;
 pub mod check;
 mod disk_watch;
+mod memory_watch;
 mod sizing;
 
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use alarm::Alarm;
 use anyhow::{Context, Result};
 use sd_notify::NotifyState;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -45,7 +48,8 @@ pub fn serve(config: Config) -> Result<()> {
         Foundation::read(disk.clone(), sizing.shards, getrandom::u64()?).with_context(folder)?;
     disk.make_private()?;
     prepare_topology(&mut foundation.topology, &config)?;
-    let topology = foundation.store().with_context(folder)?;
+    let mut topology = foundation.store().with_context(folder)?;
+    topology.quota_bytes = sizing.quota_bytes;
 
     let census = Arc::new(Census::default());
     let open = move |shard: ShardId, clock: &Clock| {
@@ -54,8 +58,9 @@ pub fn serve(config: Config) -> Result<()> {
         foundation.open_shard(shard, &census, seed, clock.now())
     };
     let running = runtime::launch(topology, Arc::new(open), amqp_listeners, sizing.most_sockets)?;
-    disk_watch::start(Arc::clone(&disk), sizing.disk_free_bytes, Arc::clone(&running.broker))?;
-    give_back_free_memory()?;
+    let alarm = Arc::new(Alarm::new(Arc::clone(&running.broker)));
+    disk_watch::start(Arc::clone(&disk), sizing.disk_free_bytes, Arc::clone(&alarm))?;
+    memory_watch::start(sizing.heap, Arc::clone(&running.broker), alarm)?;
     let settings = admin::Settings {
         endpoints,
         certificates: certificates.clone(),
@@ -92,15 +97,6 @@ fn endpoints(amqp: &[Listener], http: &[Listener]) -> io::Result<Vec<Endpoint>> 
         Ok(Endpoint { protocol, address: listener.socket.local_addr()? })
     };
     amqp.chain(http).map(describe).collect()
-}
-
-/// mimalloc returns free pages in the course of allocating, so an idle broker would keep them.
-fn give_back_free_memory() -> io::Result<()> {
-    let collect = || loop {
-        std::thread::sleep(Duration::from_secs(2));
-        mimalloc::collect(true);
-    };
-    std::thread::Builder::new().name("memory".into()).spawn(collect).map(drop)
 }
 
 fn abort_on_panic() {

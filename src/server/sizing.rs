@@ -2,6 +2,7 @@
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use super::memory_watch::HeapLimits;
 use crate::config::{Config, host};
 use crate::disk::Space;
 use crate::session::SessionLimits;
@@ -13,6 +14,9 @@ const MIB: usize = 1 << 20;
 const QUEUE_BYTES: [usize; 2] = [1536, 256];
 const EXCHANGE_BYTES: [usize; 2] = [256, 768];
 const BINDING_BYTES: [usize; 2] = [256, 512];
+const CONNECTION_BYTES: usize = 4096;
+/// The budget that 128 MiB gives. A smaller one could be exceeded by the process alone.
+const LEAST_WATCHED_BYTES: usize = 128 * MIB / 5 * 3;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Sizing {
@@ -20,6 +24,9 @@ pub struct Sizing {
     pub memory_bytes: u64,
     /// Publishers are blocked while less than this is free.
     pub disk_free_bytes: u64,
+    /// For what queues, exchanges and bindings take beyond their usual size.
+    pub quota_bytes: usize,
+    pub(super) heap: HeapLimits,
     pub most_sockets: usize,
     pub http_descriptors: usize,
 }
@@ -53,6 +60,7 @@ impl Sizing {
                 .limits
                 .connections
                 .min(most_sockets - most_sockets.div_ceil(64))
+                .min((memory / 4 / CONNECTION_BYTES).max(4096))
                 .try_into()
                 .unwrap_or(u32::MAX),
             message_bytes,
@@ -68,6 +76,12 @@ impl Sizing {
             exchanges: config.limits.exchanges.min(fitting(memory / 8, EXCHANGE_BYTES)),
             bindings: config.limits.bindings.min(fitting(memory / 4, BINDING_BYTES)),
         };
+        let watched = memory.max(LEAST_WATCHED_BYTES);
+        let heap = HeapLimits {
+            shed_bytes: watched,
+            block_bytes: watched / 3 * 4,
+            connection_bytes: watched / 4,
+        };
         Self {
             shards: ShardSettings {
                 count,
@@ -81,6 +95,8 @@ impl Sizing {
             disk_free_bytes: config
                 .disk_free_limit
                 .map_or(8 * segment_bytes * count as u64, |limit| limit.as_u64()),
+            quota_bytes: (memory / 8).max(4 * MIB),
+            heap,
             most_sockets,
             http_descriptors,
         }

@@ -1,5 +1,6 @@
 //! No client can crash the broker, exhaust its memory or stall another client.
 
+mod hoarding;
 mod host;
 mod limits;
 mod memory;

@@ -1,0 +1,171 @@
+//! One client that keeps within every limit on a single thing, and takes very many of them.
+
+use warrenmq::base::limits::*;
+use warrenmq::wire::{Table, Value};
+
+use super::*;
+
+fn padding(bytes: usize) -> Table {
+    table! { "padding" => &*"p".repeat(bytes) }
+}
+
+fn transient_queue(queue: &str, arguments: Table) -> QueueDeclare<'_> {
+    QueueDeclare { queue, arguments, ..Default::default() }
+}
+
+#[test]
+fn arguments_are_limited_by_the_memory_that_they_take() {
+    let broker = Options::shards(1).start();
+    broker.channel().declare_with("q", padding(ARGUMENT_BYTES - KIB));
+    let voids = table! { "a" => Value::Array(vec![Value::Void; KIB]) };
+    for arguments in [padding(ARGUMENT_BYTES), voids] {
+        let arguments = || arguments.clone();
+        let (queue, source) = ("q", "amq.direct");
+        let bind =
+            QueueBind { queue, exchange: source, arguments: arguments(), ..Default::default() };
+        let declare = ExchangeDeclare { arguments: arguments(), ..exchange("x", "direct") };
+        for refusal in [
+            broker.channel().refusal(durable_queue("other", arguments())),
+            broker.channel().refusal(declare),
+            broker.channel().refusal(bind),
+        ] {
+            refusal.assert_starts_with("channel 406").assert_mentions("limit (16384)");
+        }
+    }
+}
+
+#[test]
+fn large_definitions_share_a_quota_that_deleting_gives_back() {
+    let broker = Options::shards(4).config("memory_limit = \"32 MiB\"").start();
+    let channel = broker.channel();
+    let bind = |source, routing_key: &str, arguments| {
+        let queue = "q";
+        channel.try_call(QueueBind {
+            queue,
+            exchange: source,
+            routing_key,
+            arguments,
+            no_wait: false,
+            ..Default::default()
+        })
+    };
+    let criteria = |name: &str| {
+        Table((0..100).map(|index| (format!("{name}.{index}"), Value::Void)).collect())
+    };
+    let hoarders: [&dyn Fn(&str) -> Result<Command, Closed>; 5] = [
+        &|name| channel.try_call(transient_queue(name, padding(15 * KIB))),
+        &|name| channel.try_call(transient_queue(name, table! { "x-max-priority" => 255 })),
+        &|name| {
+            let (durable, arguments) = (false, padding(15 * KIB));
+            channel.try_call(ExchangeDeclare { durable, arguments, ..exchange(name, "direct") })
+        },
+        &|name| bind("amq.topic", &format!("{name}{}", ".".repeat(250)), table! {}),
+        &|name| bind("amq.headers", "", criteria(name)),
+    ];
+    for hoard in hoarders {
+        let counts = [(); 2].map(|()| {
+            channel.call(transient_queue("q", table! {}));
+            let refused = |count| Some((count, hoard(&format!("{count}")).err()?));
+            let (count, refusal) = (0..500).find_map(refused).expect("a limit");
+            refusal.assert_starts_with("channel 406").assert_mentions("memory for large arguments");
+            channel.call(ChannelOpen::default());
+            channel.call(transient_queue("plain", table! { "x-max-length" => 1 }));
+            for name in
+                (0..count).map(|count| count.to_string()).chain(["q".into(), "plain".into()])
+            {
+                channel.send(QueueDelete { queue: &name, no_wait: true, ..Default::default() });
+                channel.send(ExchangeDelete {
+                    exchange: &name,
+                    no_wait: true,
+                    ..Default::default()
+                });
+            }
+            count
+        });
+        assert!(counts[0] > 10 && counts[0] == counts[1], "{counts:?}");
+    }
+}
+
+#[test]
+fn a_connection_that_hoards_consumer_arguments_is_closed() {
+    for broker in capped_brokers() {
+        let (channel, neighbour) = (broker.channel(), broker.channel());
+        channel.declare("q");
+        let hoard = |_| {
+            channel
+                .try_call(BasicConsume { arguments: padding(100 * KIB), ..consume("q", "") })
+                .err()
+        };
+        let refusal = (0..2000).find_map(hoard).expect("a limit");
+        refusal.assert_starts_with("connection 506").assert_mentions("holds the most");
+        neighbour.ping().unwrap();
+        broker.assert_serves();
+    }
+}
+
+/// Sends the same bytes on many connections, and then the broker must still serve a neighbour.
+fn hoard_on_connections(count: usize, bytes: &[u8]) {
+    for broker in capped_brokers() {
+        let neighbour = broker.channel();
+        neighbour.declare("q");
+        let hoard = |_| {
+            let channel = broker.channel();
+            send_until_pushed_back(&channel.connection, [bytes.to_vec()].into_iter());
+            channel
+        };
+        let _hoarders: Vec<_> = (0..count).map(hoard).collect();
+        let closing = broker.wait_for_log("closing a connection");
+        assert!(closing["reason"].as_str().unwrap().contains("holds the most"), "{closing}");
+        neighbour.ping().unwrap();
+    }
+}
+
+#[test]
+#[ignore = "takes many seconds"]
+fn connections_that_hoard_channels_are_closed() {
+    let open = |number| encoded(number, ChannelOpen::default());
+    hoard_on_connections(150, &(2..=CHANNEL_MAX).flat_map(open).collect::<Vec<_>>());
+}
+
+#[test]
+fn connections_that_hoard_small_transactions_are_closed() {
+    let mut bytes = Vec::new();
+    for number in 2..100 {
+        bytes.extend(encoded(number, ChannelOpen::default()));
+        bytes.extend(encoded(number, TxSelect {}));
+        Message::to("q", vec![0; 60 * KIB]).encode(number, FRAME_MAX_BYTES, &mut bytes);
+    }
+    hoard_on_connections(30, &bytes);
+}
+
+#[test]
+#[ignore = "takes many seconds"]
+fn connections_that_each_leave_a_frame_unfinished_are_closed() {
+    let mut bytes = Vec::new();
+    warrenmq::wire::write_body(&mut bytes, 1, &vec![0; 127 * KIB], FRAME_MAX_BYTES);
+    bytes.pop();
+    hoard_on_connections(900, &bytes);
+}
+
+#[test]
+fn publishers_are_blocked_while_the_heap_is_far_over_the_budget() {
+    let broker = Options::shards(1).config("memory_limit = \"77 MiB\"").start();
+    let (hoarder, publisher) = (broker.channel(), broker.channel());
+    let queues: Vec<_> = (0..30).map(|index| index.to_string()).collect();
+    for queue in &queues {
+        hoarder.declare(queue);
+        hoarder.bind(queue, "amq.fanout", "");
+    }
+    hoarder.publish_confirmed([Message::new("amq.fanout", "", vec![1; 4 * MIB]).persistent()]);
+    for queue in &queues {
+        hoarder.requeue(
+            Delivery::of(&hoarder.call(BasicGet { queue, ..Default::default() })).unwrap().tag,
+        );
+    }
+    broker.wait_for_log("memory is nearly used up: publishers are blocked");
+    publisher.select_confirms();
+    publisher.publish(Message::to("0", ""));
+    publisher.connection.receive(0, |told| told.method().name() == "connection.blocked").unwrap();
+    queues.iter().for_each(|queue| _ = hoarder.call(QueuePurge { queue, ..Default::default() }));
+    assert_eq!(publisher.confirms([1]), [true]);
+}
