@@ -55,7 +55,6 @@ impl Survey {
         };
         let mut tail: Vec<_> = files.iter().filter(in_tail).map(|(id, _)| *id).collect();
         tail.sort();
-        let clean = clean && tail.is_empty();
 
         let mut catalog = Catalog::default();
         catalog.next_sequence = next_sequence;
@@ -111,6 +110,8 @@ impl Survey {
         for &id in &self.tail {
             let file = directory.map(&directory.segment_path(id))?;
             self.catalog.begin(id, file.bytes().len() as u64);
+            // See `mark_unclean`.
+            self.clean &= !file.bytes().is_empty();
             let mut expected = 0;
             for (offset, payload) in directory.segment_seed(id).scan(file.bytes()) {
                 if offset > expected {
