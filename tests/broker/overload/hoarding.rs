@@ -5,6 +5,9 @@ use warrenmq::wire::{Table, Value};
 
 use super::*;
 
+/// Declares or binds something under the name given.
+type Hoarder<'h> = dyn Fn(&str) -> Result<Command, Closed> + 'h;
+
 fn padding(bytes: usize) -> Table {
     table! { "padding" => &*"p".repeat(bytes) }
 }
@@ -52,7 +55,7 @@ fn large_definitions_share_a_quota_that_deleting_gives_back() {
     let criteria = |name: &str| {
         Table((0..100).map(|index| (format!("{name}.{index}"), Value::Void)).collect())
     };
-    let hoarders: [&dyn Fn(&str) -> Result<Command, Closed>; 5] = [
+    let hoarders: [&Hoarder; 5] = [
         &|name| channel.try_call(transient_queue(name, padding(15 * KIB))),
         &|name| channel.try_call(transient_queue(name, table! { "x-max-priority" => 255 })),
         &|name| {
