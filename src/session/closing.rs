@@ -15,7 +15,7 @@ use crate::base::{ConnectionKey, Time};
 use crate::mail::{ChannelKey, Request, Surroundings};
 use crate::topology::Command;
 use crate::wire::method::*;
-use crate::wire::{Frame, FrameKind, HEARTBEAT, MethodId, ReplyCode, Result};
+use crate::wire::{FrameKind, HEARTBEAT, MethodId, ReplyCode, Result};
 
 /// Methods without a reply, and how long an error in one is held back. Programs written against
 /// slower brokers expect it as the answer to their next call. If it overtakes that call, client
@@ -90,8 +90,8 @@ impl Scope<'_> {
     }
 
     /// Everything but the end of the close handshake is ignored.
-    pub fn read_while_closing(&mut self, frame: Frame) -> Result<()> {
-        match (frame.kind, MethodId::split(frame.payload)) {
+    pub fn read_while_closing(&mut self, kind: FrameKind, payload: &[u8]) -> Result<()> {
+        match (kind, MethodId::split(payload)) {
             (FrameKind::Method, Ok((ChannelCloseOk::ID, _))) => self.channel.state = State::Closed,
             (FrameKind::Method, Ok((ChannelClose::ID, _))) => {
                 self.finish_release(Farewell::CloseOk)

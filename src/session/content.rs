@@ -3,7 +3,7 @@
 use super::channel::Scope;
 use crate::message::{Draft, Envelope, Message, Traits};
 use crate::wire::method::BasicPublish;
-use crate::wire::{ContentHeader, Frame, FrameKind, Properties, ReplyCode, Result};
+use crate::wire::{ContentHeader, FrameKind, Properties, RawTable, ReplyCode, Result};
 
 /// A partial message smaller than this is not worth counting across shards.
 const UNCOUNTED_BYTES: usize = 4 << 10;
@@ -42,13 +42,10 @@ impl Scope<'_> {
         {
             *input = &rest[body.wire_bytes()..];
             let properties = Properties::decode(header.properties)?;
-            let envelope = self.envelope(exchange, routing_key, header, &properties)?;
-            return self.publish(
-                envelope,
-                &properties,
-                mandatory,
-                Draft { envelope, body: body.payload },
-            );
+            self.check_content(header.body_bytes, properties.headers)?;
+            let envelope = self.envelope(exchange, routing_key, header.properties, &properties);
+            let draft = Draft { envelope, body: body.payload };
+            return self.publish(exchange, routing_key, &properties, mandatory, draft);
         }
         self.channel.content = Content::AwaitingHeader {
             exchange: exchange.into(),
@@ -59,60 +56,55 @@ impl Scope<'_> {
     }
 
     #[inline(always)]
-    fn envelope<'e>(
-        &self,
-        exchange: &'e [u8],
-        routing_key: &'e [u8],
-        header: ContentHeader<'e>,
-        properties: &Properties,
-    ) -> Result<Envelope<'e>> {
-        let (size, limit) = (header.body_bytes, self.common.limits.message_bytes);
+    fn check_content(&self, size: u64, headers: Option<RawTable>) -> Result<()> {
+        let limit = self.common.limits.message_bytes;
         if size > limit as u64 {
             return Err(ReplyCode::PreconditionFailed.because(format!(
                 "message size {size} is larger than configured max size {limit}"
             )));
         }
-        if let Some(headers) = properties.headers {
-            headers.validate()?;
-        }
-        Ok(Envelope {
-            exchange,
-            routing_key,
-            properties: header.properties,
-            traits: Traits::of(properties),
-            published_at: self.now,
-        })
+        headers.map_or(Ok(()), RawTable::validate)
     }
 
-    pub fn read_content(&mut self, frame: Frame) -> Result<()> {
+    #[inline(always)]
+    fn envelope<'e>(
+        &self,
+        exchange: &'e [u8],
+        routing_key: &'e [u8],
+        properties: &'e [u8],
+        decoded: &Properties,
+    ) -> Envelope<'e> {
+        let traits = Traits::of(decoded);
+        Envelope { exchange, routing_key, properties, traits, published_at: self.now }
+    }
+
+    pub fn read_content(&mut self, kind: FrameKind, payload: &[u8]) -> Result<()> {
         let unexpected = |reason| Err(ReplyCode::UnexpectedFrame.because(reason));
-        match (std::mem::take(&mut self.channel.content), frame.kind) {
+        match (std::mem::take(&mut self.channel.content), kind) {
             (_, FrameKind::Heartbeat) => unexpected("heartbeat frame on a channel other than 0"),
             (Content::None, _) => unexpected("expected method frame, got non method frame instead"),
             (Content::AwaitingHeader { exchange, routing_key, mandatory }, FrameKind::Header) => {
-                let header = ContentHeader::decode(frame.payload)?;
-                let envelope = self.envelope(
-                    &exchange,
-                    &routing_key,
-                    header,
-                    &Properties::decode(header.properties)?,
-                )?;
+                let header = ContentHeader::decode(payload)?;
+                let properties = Properties::decode(header.properties)?;
+                self.check_content(header.body_bytes, properties.headers)?;
+                let envelope =
+                    self.envelope(&exchange, &routing_key, header.properties, &properties);
                 self.continue_body(envelope.start(), header.body_bytes as usize, mandatory)
             }
             (Content::AwaitingHeader { .. }, _) => unexpected(
                 "expected content header for class 60, got non content header frame instead",
             ),
             (Content::AwaitingBody { mut packed, missing_bytes, mandatory }, FrameKind::Body) => {
-                let Some(missing_bytes) = missing_bytes.checked_sub(frame.payload.len()) else {
+                let Some(missing_bytes) = missing_bytes.checked_sub(payload.len()) else {
                     return Err(ReplyCode::FrameError
                         .because("content body is longer than its header says"));
                 };
-                let received = packed.len() + frame.payload.len();
+                let received = packed.len() + payload.len();
                 if received > packed.capacity() {
                     let room = (received + missing_bytes).min(GROWTH * received);
                     packed.reserve_exact(room - packed.len());
                 }
-                packed.extend_from_slice(frame.payload);
+                packed.extend_from_slice(payload);
                 self.continue_body(packed, missing_bytes, mandatory)
             }
             (Content::AwaitingBody { .. }, _) => {
@@ -130,8 +122,9 @@ impl Scope<'_> {
         if missing_bytes == 0 {
             self.drop_content();
             let message = Message::from_packed(packed);
-            let view = message.view();
-            return self.publish(view.envelope(), &view.properties(), mandatory, message.lend());
+            let Envelope { exchange, routing_key, .. } = message.view().envelope();
+            let properties = &message.view().properties();
+            return self.publish(exchange, routing_key, properties, mandatory, message.lend());
         }
         let room = packed.capacity();
         self.channel.content = Content::AwaitingBody { packed, missing_bytes, mandatory };

@@ -39,8 +39,7 @@ impl Scope<'_> {
     /// The frame at the start, if it is whole, sound and this channel's.
     #[inline(always)]
     pub fn next_frame<'i>(&self, input: &'i [u8]) -> Option<Frame<'i>> {
-        Frame::parse(input, self.connection.frame_max)
-            .ok()?
+        Frame::whole(input, self.connection.frame_max)
             .filter(|frame| frame.channel == self.channel.number)
     }
 
@@ -49,10 +48,10 @@ impl Scope<'_> {
             let (before, after) = (*input, &input[frame.wire_bytes()..]);
             *input = after;
             if self.channel.state != State::Open {
-                return self.read_while_closing(frame);
+                return self.read_while_closing(frame.kind, frame.payload);
             }
             if frame.kind != FrameKind::Method || !matches!(self.channel.content, Content::None) {
-                self.read_content(frame)?;
+                self.read_content(frame.kind, frame.payload)?;
                 continue;
             }
             let (method, arguments) = MethodId::split(frame.payload)?;

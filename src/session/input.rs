@@ -57,8 +57,9 @@ impl Sessions {
             let payload = bytes.split_off(..bytes.len().min(size - 1)).expect("within the bytes");
             connection.input.clear();
             start_body_frame(&mut connection.input, number, size - payload.len());
-            let part = Frame { kind: FrameKind::Body, channel: number, payload };
-            self.with_channel(channel, around, |scope| scope.read_content(part));
+            self.with_channel(channel, around, |scope| {
+                scope.read_content(FrameKind::Body, payload)
+            });
         }
     }
 

@@ -45,7 +45,8 @@ impl Scope<'_> {
     #[inline(always)]
     pub fn publish(
         &mut self,
-        envelope: Envelope,
+        exchange: &[u8],
+        routing_key: &[u8],
         properties: &Properties,
         mandatory: bool,
         message: impl Packable,
@@ -55,7 +56,7 @@ impl Scope<'_> {
             && properties.user_id.is_none()
             && properties.expiration.is_none();
         let has_extra_keys = !is_plain && self.check_properties(properties)?;
-        let destination = self.route(envelope, properties, has_extra_keys)?;
+        let destination = self.route(exchange, routing_key, properties, has_extra_keys)?;
         if has_extra_keys || properties.reply_to == Some(reply_to::QUEUE.as_bytes()) {
             return self.accept_rewritten(&message.keep(), destination, mandatory);
         }
@@ -130,37 +131,38 @@ impl Scope<'_> {
     #[inline(always)]
     fn route(
         &mut self,
-        envelope: Envelope,
+        exchange: &[u8],
+        routing_key: &[u8],
         properties: &Properties,
         has_extra_keys: bool,
     ) -> Result<Destination> {
         let cache = &self.channel.route;
-        let is_permitted = cache.generation == Some(self.topology.generation())
-            && *cache.exchange == *envelope.exchange;
+        let is_permitted =
+            cache.generation == Some(self.topology.generation()) && *cache.exchange == *exchange;
         if is_permitted
             && cache.is_reusable
             && !has_extra_keys
-            && *cache.routing_key == *envelope.routing_key
+            && *cache.routing_key == *routing_key
         {
             return Ok(Destination::Queues);
         }
-        self.find_route(envelope, properties, is_permitted, has_extra_keys)
+        self.find_route(exchange, routing_key, properties, is_permitted, has_extra_keys)
     }
 
     fn find_route(
         &mut self,
-        envelope: Envelope,
+        name: &[u8],
+        routing_key: &[u8],
         properties: &Properties,
         is_permitted: bool,
         has_extra_keys: bool,
     ) -> Result<Destination> {
-        let Envelope { exchange: name, routing_key, .. } = envelope;
         let vhost = self.vhost()?;
         let exchange = match vhost.exchange(name) {
             Some(exchange) if is_permitted => exchange,
             found => {
-                let name = String::from_utf8_lossy(name);
-                let resource = Resource::Exchange(&name);
+                let text = String::from_utf8_lossy(name);
+                let resource = Resource::Exchange(&text);
                 self.check_access(Access::Write, resource)?;
                 let exchange = found.ok_or_else(|| vhost.locate(resource).not_found())?;
                 if exchange.internal {
@@ -170,7 +172,7 @@ impl Scope<'_> {
                     )));
                 }
                 self.channel.route.generation = Some(self.topology.generation());
-                self.channel.route.exchange = envelope.exchange.into();
+                self.channel.route.exchange = name.into();
                 exchange
             }
         };

@@ -19,6 +19,15 @@ pub enum FrameKind {
     Heartbeat = 8,
 }
 
+impl FrameKind {
+    #[inline(always)]
+    fn of(octet: u8) -> Option<Self> {
+        [Self::Method, Self::Header, Self::Body, Self::Heartbeat]
+            .into_iter()
+            .find(|kind| *kind as u8 == octet)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Frame<'a> {
     pub kind: FrameKind,
@@ -30,32 +39,21 @@ impl<'a> Frame<'a> {
     /// The frame at the start of `input`, or `None` if it has not all arrived.
     #[inline(always)]
     pub fn parse(input: &'a [u8], max_payload_bytes: usize) -> Result<Option<Self>> {
-        let Some((start, rest)) = input.split_first_chunk::<7>() else { return Ok(None) };
-        let kind = match start[0] {
-            1 => FrameKind::Method,
-            2 => FrameKind::Header,
-            3 => FrameKind::Body,
-            8 => FrameKind::Heartbeat,
-            other => {
-                return Err(ReplyCode::FrameError.because(format!("unknown frame type {other}")));
-            }
-        };
-        let size = payload_bytes(start);
-        if size > max_payload_bytes {
-            let reason =
-                format!("frame of {size} bytes is larger than the maximum of {max_payload_bytes}");
-            return Err(ReplyCode::FrameError.because(reason));
+        match Self::whole(input, max_payload_bytes) {
+            None => check_start(input, max_payload_bytes).map(|()| None),
+            frame => Ok(frame),
         }
-        match rest.get(size) {
-            None => Ok(None),
-            Some(&FRAME_END) => {
-                let channel = u16::from_be_bytes([start[1], start[2]]);
-                Ok(Some(Self { kind, channel, payload: &rest[..size] }))
-            }
-            Some(other) => {
-                Err(ReplyCode::FrameError.because(format!("invalid frame end marker {other}")))
-            }
+    }
+
+    /// Like `parse`, for a caller that leaves errors to another.
+    #[inline(always)]
+    pub fn whole(input: &'a [u8], max_payload_bytes: usize) -> Option<Self> {
+        let (start, rest) = input.split_first_chunk::<7>()?;
+        let (kind, size) = (FrameKind::of(start[0])?, payload_bytes(start));
+        if size > max_payload_bytes || *rest.get(size)? != FRAME_END {
+            return None;
         }
+        Some(Self { kind, channel: channel_of(start), payload: &rest[..size] })
     }
 
     /// How many more bytes tell the size of the frame begun in `partial`, or else complete it.
@@ -79,6 +77,26 @@ impl<'a> Frame<'a> {
             |room| room.put(self.payload),
         );
     }
+}
+
+/// Fails if no further input can make a frame of this.
+fn check_start(input: &[u8], max_payload_bytes: usize) -> Result<()> {
+    let Some((start, rest)) = input.split_first_chunk::<7>() else { return Ok(()) };
+    let size = payload_bytes(start);
+    let reason = match rest.get(size) {
+        _ if FrameKind::of(start[0]).is_none() => format!("unknown frame type {}", start[0]),
+        _ if size > max_payload_bytes => {
+            format!("frame of {size} bytes is larger than the maximum of {max_payload_bytes}")
+        }
+        Some(end) if *end != FRAME_END => format!("invalid frame end marker {end}"),
+        _ => return Ok(()),
+    };
+    Err(ReplyCode::FrameError.because(reason))
+}
+
+#[inline(always)]
+fn channel_of(start: &[u8; 7]) -> u16 {
+    u16::from_be_bytes([start[1], start[2]])
 }
 
 #[inline(always)]
@@ -111,8 +129,7 @@ fn frame_start(room: Room, kind: FrameKind, channel: u16, size: usize) -> Room {
 /// The channel and the payload's size, if `bytes` are just what `start_body_frame` writes.
 pub fn body_frame_started(bytes: &[u8]) -> Option<(u16, usize)> {
     let start: &[u8; 7] = bytes.try_into().ok()?;
-    let channel = u16::from_be_bytes([start[1], start[2]]);
-    (start[0] == FrameKind::Body as u8).then(|| (channel, payload_bytes(start)))
+    (start[0] == FrameKind::Body as u8).then(|| (channel_of(start), payload_bytes(start)))
 }
 
 /// What precedes a body frame's payload, for a sender that does not copy the payload.
