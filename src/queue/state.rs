@@ -71,6 +71,10 @@ impl Queue {
         self.settings = Arc::clone(&definition.settings);
         self.definition = definition;
         self.consumers.single_active = self.settings.single_active_consumer;
+        if !self.settings.deduplication {
+            // They would outlive their messages, and drop others if a policy turned it on again.
+            self.fingerprints = Set::default();
+        }
         let QueueSettings {
             message_ttl,
             expires,
@@ -87,7 +91,10 @@ impl Queue {
     }
 
     pub fn recover(&mut self, mut found: RecoveredLane, services: &mut Services) {
-        self.fingerprints.extend(std::mem::take(&mut found.fingerprints));
+        let fingerprints = std::mem::take(&mut found.fingerprints);
+        if self.settings.deduplication {
+            self.fingerprints.extend(fingerprints);
+        }
         self.has_rules |= !found.deadlines.is_empty();
         self.contents.lane(found.key.lane, services).recover(found);
         self.resume_soon(services);

@@ -154,6 +154,30 @@ fn a_policy_or_a_flag_in_words_makes_a_queue_deduplicate() {
 }
 
 #[test]
+fn a_message_that_left_while_a_policy_was_lifted_is_forgotten() {
+    for restarts in [false, true] {
+        for mut broker in brokers() {
+            let path = "/api/policies/%2F/p";
+            let policy = json!({"pattern": "^q$", "definition": {"x-message-deduplication": true}});
+            let channel = prepared(&broker, exchange("x", "fanout"), table! {});
+            broker.api().put(path, policy.clone());
+            publish(&channel, &["a1"]);
+            channel.close();
+            drop(channel);
+            assert_eq!(broker.api().request("DELETE", path, json!(null)).0, 204);
+            if restarts {
+                broker.restart();
+            }
+            let channel = broker.channel();
+            assert_eq!(channel.drain_bodies("q"), ["a1"]);
+            broker.api().put(path, policy);
+            publish(&channel, &["a2"]);
+            assert_eq!(channel.drain_bodies("q"), ["a2"]);
+        }
+    }
+}
+
+#[test]
 fn a_redeclare_need_not_repeat_the_flag() {
     for broker in brokers() {
         let channel = deduplicating_queue(&broker);
