@@ -1,5 +1,6 @@
 //! A queue's consumers: whose turn it is, how much each may take, and what each holds unacked.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
@@ -53,12 +54,17 @@ pub struct Consumers {
     /// Also the cancelled ones, for as long as they hold messages.
     pub all: SlotMap<Slot, Consumer>,
     slots: Map<ConsumerId, Slot>,
-    subscribed: BTreeMap<u64, Slot>,
+    /// By falling priority, and then by serial.
+    subscribed: BTreeMap<(Reverse<i64>, u64), Slot>,
+    /// The one that gets the messages, if only one does.
+    active: Option<Slot>,
     /// Those that may have room, in turn, by falling priority. Stale slots are dropped when met.
     rotation: Vec<(i64, VecDeque<Slot>)>,
     next_serial: u64,
     pub exclusive: bool,
     pub single_active: bool,
+    /// Whether the active consumer gives way to a higher priority, as in a quorum queue.
+    pub gives_way: bool,
     /// One was passed over for lack of memory, which no letter of its own may end.
     pub held_back: bool,
 }
@@ -170,7 +176,7 @@ impl Consumers {
         let slot = self.find_or_add(id);
         self.next_serial += 1;
         self.exclusive = exclusive;
-        self.subscribed.insert(self.next_serial, slot);
+        self.subscribed.insert((Reverse(priority), self.next_serial), slot);
         let (serial, window_bytes) = (Some(self.next_serial), FIRST_WINDOW_BYTES);
         self.all[slot] = Consumer {
             id,
@@ -183,13 +189,15 @@ impl Consumers {
             window_bytes,
             ..Default::default()
         };
-        self.wake(slot);
+        self.active.get_or_insert(slot);
+        self.wake(self.single_active().unwrap_or(slot));
     }
 
     /// Returns whether it was subscribed.
     pub fn cancel(&mut self, slot: Slot) -> bool {
         let Some(serial) = self.all[slot].serial.take() else { return false };
-        self.subscribed.remove(&serial);
+        self.subscribed.remove(&(Reverse(self.all[slot].priority), serial));
+        self.active = self.active.filter(|active| *active != slot).or_else(|| self.foremost());
         self.exclusive = false;
         if self.rotation.iter().map(|(_, turns)| turns.len() + 1).sum::<usize>() > 4 * self.count()
         {
@@ -208,13 +216,32 @@ impl Consumers {
 
     /// The one that a queue with a single active consumer delivers to.
     pub fn single_active(&self) -> Option<Slot> {
-        self.single_active.then(|| self.subscribed.first_key_value())?.map(|(_, slot)| *slot)
+        self.active.filter(|_| self.single_active)
+    }
+
+    fn foremost(&self) -> Option<Slot> {
+        self.subscribed.values().next().copied()
+    }
+
+    /// An outranked consumer gets nothing more, and hands over once it has settled all it holds.
+    fn give_way(&mut self, active: Slot) -> bool {
+        let outranks = |other: &Slot| self.all[*other].priority > self.all[active].priority;
+        let Some(successor) = self.foremost().filter(outranks) else { return false };
+        self.rotation.clear();
+        self.all[active].in_rotation = false;
+        if self.all[active].unacked.is_empty() {
+            self.active = Some(successor);
+            self.wake(successor);
+        }
+        true
     }
 
     /// Puts a consumer back in turn, or forgets it if it is cancelled and holds nothing.
     #[inline]
     pub fn wake(&mut self, slot: Slot) {
-        let is_passive = self.single_active().is_some_and(|active| active != slot);
+        let is_passive = self
+            .single_active()
+            .is_some_and(|active| active != slot || self.gives_way && self.give_way(active));
         let consumer = &mut self.all[slot];
         if consumer.serial.is_none() {
             if consumer.unacked.is_empty() {

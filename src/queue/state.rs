@@ -71,6 +71,7 @@ impl Queue {
         self.settings = Arc::clone(&definition.settings);
         self.definition = definition;
         self.consumers.single_active = self.settings.single_active_consumer;
+        self.consumers.gives_way = self.settings.quorum;
         if !self.settings.deduplication {
             // They would outlive their messages, and drop others if a policy turned it on again.
             self.fingerprints = Set::default();

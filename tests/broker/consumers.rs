@@ -203,6 +203,43 @@ fn a_single_active_consumer_hands_over_at_once() {
     }
 }
 
+fn consumer_with_priority(broker: &Broker, priority: i64) -> Channel {
+    let channel = broker.channel();
+    channel
+        .call(BasicConsume { arguments: table! { "x-priority" => priority }, ..consume("q", "c") });
+    channel
+}
+
+#[test]
+fn the_highest_priority_follows_a_single_active_consumer() {
+    for broker in brokers() {
+        broker.channel().declare_with("q", table! { "x-single-active-consumer" => true });
+        let [low, _middle, high] =
+            [0, 1, 5].map(|priority| consumer_with_priority(&broker, priority));
+        low.fill("q", ["1"]);
+        assert_eq!(low.delivery().text(), "1");
+        low.cancel("c");
+        low.fill("q", ["2"]);
+        assert_eq!(high.delivery().text(), "2");
+    }
+}
+
+#[test]
+fn a_higher_priority_takes_over_a_quorum_queue_once_the_active_consumer_holds_nothing() {
+    for broker in brokers() {
+        let arguments = table! { "x-queue-type" => "quorum", "x-single-active-consumer" => true };
+        broker.channel().declare_with("q", arguments);
+        let low = consumer_with_priority(&broker, 0);
+        low.fill("q", ["1"]);
+        let held = low.delivery();
+        let high = consumer_with_priority(&broker, 5);
+        low.fill("q", ["2"]);
+        assert_eq!(low.ready("q"), 1);
+        low.ack(held.tag);
+        assert_eq!(high.delivery().text(), "2");
+    }
+}
+
 #[test]
 fn a_consumer_timeout_closes_the_channel_and_returns_the_message() {
     for broker in brokers() {
