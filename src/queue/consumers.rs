@@ -60,6 +60,8 @@ pub struct Consumers {
     active: Option<Slot>,
     /// Those that may have room, in turn, by falling priority. Stale slots are dropped when met.
     rotation: Vec<(i64, VecDeque<Slot>)>,
+    /// The starved that outrank another. They are asked again before that one is served.
+    outranking: Vec<Slot>,
     next_serial: u64,
     pub exclusive: bool,
     pub single_active: bool,
@@ -113,14 +115,14 @@ impl Consumer {
         let admits = |shared: &Allowance| {
             if self.no_ack { shared.has_room(0) } else { shared.try_take(body_bytes) }
         };
-        self.starved = !self.shared.as_deref().is_none_or(admits);
-        if self.starved {
+        let is_admitted = self.shared.as_deref().is_none_or(admits);
+        if !is_admitted && !std::mem::replace(&mut self.starved, true) {
             context.post.to_sessions(
                 self.id.shard,
                 ToSessions::Starved { consumer: self.id.key, body_bytes },
             );
         }
-        !self.starved
+        is_admitted
     }
 
     /// What it answers for when memory is short.
@@ -248,15 +250,27 @@ impl Consumers {
                 self.slots.remove(&consumer.id);
                 self.all.remove(slot);
             }
-        } else if !consumer.in_rotation && !consumer.starved && !is_passive {
-            consumer.in_rotation = true;
-            let level =
-                self.rotation.partition_point(|(priority, _)| *priority > consumer.priority);
-            if self.rotation.get(level).is_none_or(|(priority, _)| *priority != consumer.priority) {
-                self.rotation.insert(level, (consumer.priority, VecDeque::new()));
-            }
-            self.rotation[level].1.push_back(slot);
+        } else if !consumer.starved && !is_passive {
+            self.put_in_rotation(slot);
         }
+    }
+
+    #[inline]
+    fn put_in_rotation(&mut self, slot: Slot) {
+        let Some(consumer) = self.all.get_mut(slot).filter(|it| !it.in_rotation) else { return };
+        consumer.in_rotation = true;
+        let level = self.rotation.partition_point(|(priority, _)| *priority > consumer.priority);
+        if self.rotation.get(level).is_none_or(|(priority, _)| *priority != consumer.priority) {
+            self.rotation.insert(level, (consumer.priority, VecDeque::new()));
+        }
+        self.rotation[level].1.push_back(slot);
+    }
+
+    #[cold]
+    fn recall_outranking(&mut self) {
+        std::mem::take(&mut self.outranking)
+            .into_iter()
+            .for_each(|slot| self.put_in_rotation(slot));
     }
 
     pub fn wake_all(&mut self) {
@@ -305,7 +319,10 @@ impl Consumers {
     /// Chooses the consumer of a message, which the caller must then deliver.
     #[inline(always)]
     pub fn next_for(&mut self, body_bytes: u32, context: &mut Context) -> Option<Slot> {
-        for (_, turns) in &mut self.rotation {
+        if !self.outranking.is_empty() {
+            self.recall_outranking();
+        }
+        for (priority, turns) in &mut self.rotation {
             while let Some(&slot) = turns.front() {
                 if let Some(consumer) = self.all.get_mut(slot) {
                     if consumer.takes(body_bytes, &mut self.held_back, context) {
@@ -315,6 +332,13 @@ impl Consumers {
                         return Some(slot);
                     }
                     consumer.in_rotation = false;
+                    if consumer.starved
+                        && !self.single_active
+                        && let Some((Reverse(lowest), _)) = self.subscribed.keys().next_back()
+                        && lowest < priority
+                    {
+                        self.outranking.push(slot);
+                    }
                 }
                 turns.pop_front();
             }

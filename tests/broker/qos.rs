@@ -203,3 +203,19 @@ fn a_no_ack_consumer_waits_while_others_use_up_the_shared_limit() {
         exactly(10, &channel);
     }
 }
+
+#[test]
+fn room_under_a_global_limit_goes_to_the_highest_priority() {
+    for broker in brokers() {
+        let channel = stocked(&broker);
+        channel.call(shared(1));
+        channel.call(consume("a", "low"));
+        channel
+            .call(BasicConsume { arguments: table! { "x-priority" => 5 }, ..consume("a", "high") });
+        assert_eq!(channel.delivery().consumer_tag, "low");
+        for tag in 1..10 {
+            channel.ack(tag);
+            assert_eq!(channel.delivery().consumer_tag, "high");
+        }
+    }
+}
