@@ -8,6 +8,7 @@
 mod parcel;
 mod parcels;
 
+use std::borrow::Cow;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -25,8 +26,10 @@ const PERSISTENT: u8 = 1;
 const EXPIRES: u8 = 2;
 /// Its `x-death` header is the broker's own, not a client's.
 const DEAD_LETTERED: u8 = 4;
-/// A dead-letter routing key has replaced its keys, so its `CC` header no longer routes.
+/// A dead-letter routing key has replaced its keys, so its `CC` and `BCC` no longer route.
 const READDRESSED: u8 = 8;
+/// It may have a `BCC` header, which routes it again later and which no client may see.
+const BLIND_COPIES: u8 = 16;
 
 /// Cheap to clone, and bound to one shard: its count is not atomic.
 #[derive(Clone, Debug)]
@@ -80,11 +83,15 @@ impl Traits {
     /// Follows new properties, and keeps what the broker has noted.
     pub fn rewritten(self, properties: &Properties) -> Self {
         let new = Self::of(properties);
-        Self { flags: new.flags | self.flags & (DEAD_LETTERED | READDRESSED), ..new }
+        Self { flags: new.flags | self.flags & !(PERSISTENT | EXPIRES), ..new }
     }
 
     pub fn dead_lettered(self, readdressed: bool) -> Self {
         Self { flags: self.flags | DEAD_LETTERED | (u8::from(readdressed) * READDRESSED), ..self }
+    }
+
+    pub fn with_blind_copies(self, has_any: bool) -> Self {
+        Self { flags: self.flags | (u8::from(has_any) * BLIND_COPIES), ..self }
     }
 
     pub fn is_dead_lettered(self) -> bool {
@@ -189,6 +196,22 @@ impl<'a> MessageView<'a> {
 
     pub fn headers(self) -> RawTable<'a> {
         self.properties().headers.unwrap_or_default()
+    }
+
+    /// The encoded properties, as a client gets them.
+    #[inline(always)]
+    pub fn visible_properties(self) -> Cow<'a, [u8]> {
+        if self.0[0] & BLIND_COPIES == 0 {
+            Cow::Borrowed(self.envelope().properties)
+        } else {
+            Cow::Owned(self.properties_without_blind_copies())
+        }
+    }
+
+    #[cold]
+    fn properties_without_blind_copies(self) -> Vec<u8> {
+        let headers = self.headers().with(&[("BCC", None)]);
+        Properties { headers: Some(RawTable(&headers)), ..self.properties() }.encode()
     }
 
     /// The time to live that the `expiration` property gives.

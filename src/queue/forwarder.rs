@@ -113,9 +113,9 @@ impl Context<'_> {
             let mut properties = view.properties();
             if view.envelope().traits.is_readdressed()
                 && let Some(headers) = properties.headers
-                && headers.get("CC").is_some()
+                && headers.get("CC").or(headers.get("BCC")).is_some()
             {
-                without_copies = headers.with(&[("CC", None)]);
+                without_copies = headers.with(&[("CC", None), ("BCC", None)]);
                 properties.headers = Some(RawTable(&without_copies));
             }
             let publication = Publication {

@@ -32,8 +32,7 @@ impl Scope<'_> {
         let allowance = channel.qos.allowance.as_ref().filter(|_| is_subscriber && !counted);
         let (output_before, mut count, mut bytes) = (output.len(), 0, 0);
         for message in messages {
-            let Envelope { exchange, routing_key, properties, published_at, .. } =
-                message.view.envelope();
+            let Envelope { exchange, routing_key, published_at, .. } = message.view.envelope();
             let (size, body) = (message.view.size(), message.view.body());
             let (delivery_tag, ticket) = (channel.last_tag + 1 + count, first_ticket + count);
             (count, bytes) = (count + 1, bytes + size);
@@ -47,7 +46,7 @@ impl Scope<'_> {
                     BasicDeliver { consumer_tag, delivery_tag, redelivered, exchange, routing_key }
                         .encode(channel.number, &mut output.buffer);
                 }
-                output.write_content(channel.number, properties, message, connection.frame_max);
+                output.write_content(channel.number, message, connection.frame_max);
                 self.common.publish_to_delivery.ends_now(published_at);
             }
             if !consumer.no_ack {

@@ -39,14 +39,8 @@ impl Output {
     }
 
     #[inline(always)]
-    pub(super) fn write_content(
-        &mut self,
-        channel: u16,
-        properties: &[u8],
-        message: Parcel,
-        frame_max: usize,
-    ) {
-        let body = message.view.body();
+    pub(super) fn write_content(&mut self, channel: u16, message: Parcel, frame_max: usize) {
+        let (properties, body) = (&message.view.visible_properties(), message.view.body());
         wire::write_content_header(&mut self.buffer, channel, properties, body.len());
         match message.shared_body().filter(|_| frame_max >= SPLICED_FRAME_BYTES) {
             Some(body) => self.splice(channel, body, frame_max),

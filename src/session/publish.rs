@@ -10,7 +10,7 @@ use crate::mail::{Publisher, Receipt};
 use crate::message::{Draft, Envelope, Message, Packable};
 use crate::topology::{Publication, Resource};
 use crate::wire::method::BasicReturn;
-use crate::wire::{Properties, RawTable, ReplyCode, Result, Value};
+use crate::wire::{Properties, ReplyCode, Result, Value};
 
 /// RabbitMQ's limit on a time to live: ten years.
 const LONGEST_EXPIRATION_MILLIS: i128 = 315_360_000_000;
@@ -111,7 +111,7 @@ impl Scope<'_> {
 
     fn return_unroutable(&mut self, message: &Message) {
         self.common.counters.unroutable_returned += 1;
-        let Envelope { exchange, routing_key, properties, .. } = message.view().envelope();
+        let Envelope { exchange, routing_key, .. } = message.view().envelope();
         let code = ReplyCode::NoRoute;
         self.send(BasicReturn {
             reply_code: code as u16,
@@ -120,12 +120,7 @@ impl Scope<'_> {
             routing_key,
         });
         let (channel, frame_max) = (self.channel.number, self.connection.frame_max);
-        self.connection.output(self.common).write_content(
-            channel,
-            properties,
-            message.lend(),
-            frame_max,
-        );
+        self.connection.output(self.common).write_content(channel, message.lend(), frame_max);
     }
 
     #[inline(always)]
@@ -234,7 +229,7 @@ impl Scope<'_> {
         Ok(has_extra_keys)
     }
 
-    /// Removes the `BCC` header, and fills in the address for a direct reply.
+    /// Notes a `BCC` header, and fills in the address for a direct reply.
     fn accept_rewritten(
         &mut self,
         message: &Message,
@@ -242,14 +237,12 @@ impl Scope<'_> {
         mandatory: bool,
     ) -> Result<()> {
         let (view, properties) = (message.view(), message.view().properties());
-        let headers = properties.headers.map(|headers| headers.with(&[("BCC", None)]));
+        let traits = view.envelope().traits.with_blind_copies(view.headers().get("BCC").is_some());
         let wants_reply = properties.reply_to == Some(reply_to::QUEUE.as_bytes());
         let address = wants_reply.then(|| self.own_reply_address()).transpose()?;
         let reply_to = address.as_deref().map(str::as_bytes).or(properties.reply_to);
-        let properties =
-            &Properties { headers: headers.as_deref().map(RawTable), reply_to, ..properties }
-                .encode();
-        let envelope = Envelope { properties, ..view.envelope() };
+        let properties = &Properties { reply_to, ..properties }.encode();
+        let envelope = Envelope { properties, traits, ..view.envelope() };
         self.accept(Draft { envelope, body: view.body() }, destination, mandatory)
     }
 }

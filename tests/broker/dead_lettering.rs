@@ -252,3 +252,25 @@ fn the_history_goes_on_through_a_restart() {
         assert_eq!(history(&channel.wait_and_get("q")), ["q rejected 2"]);
     }
 }
+
+#[test]
+fn blind_copy_keys_route_a_dead_letter_unless_it_is_given_a_key() {
+    for broker in brokers() {
+        let channel = broker.channel();
+        let exchange = || ("x-dead-letter-exchange", "amq.direct".into());
+        channel.declare_with("own", Table::from([exchange()]));
+        let key = ("x-dead-letter-routing-key", "blind".into());
+        channel.declare_with("given", Table::from([exchange(), key]));
+        for queue in ["blind", "other"] {
+            channel.declare(&format!("dead {queue}"));
+            channel.bind(&format!("dead {queue}"), "amq.direct", queue);
+        }
+        for (queue, blind) in [("own", "blind"), ("given", "other")] {
+            channel.publish(Message::new("", queue, queue).header("BCC", strings([blind])));
+            channel.discard(channel.get(queue).unwrap().tag);
+            let letter = channel.wait_and_get("dead blind");
+            assert_eq!((&*letter.text(), letter.header("BCC")), (queue, None));
+        }
+        assert_eq!(channel.ready("dead other"), 0);
+    }
+}

@@ -101,3 +101,12 @@ fn a_confirmed_message_keeps_waiting_through_a_crash() {
         assert!(!channel.drain_bodies("q").contains(&"not today".to_owned()));
     }
 }
+
+#[test]
+fn blind_copy_keys_route_a_message_once_it_is_due() {
+    for broker in brokers() {
+        let channel = prepared(&broker, "direct", "blind");
+        channel.publish(delayed("m", 1).header("BCC", Value::Array(vec!["blind".into()])));
+        assert_eq!(channel.wait_and_get("q").header("BCC"), None);
+    }
+}
