@@ -1,4 +1,4 @@
-//! A queue's consumers: whose turn it is, how much each may take, and what each holds unacked.
+//! A queue's consumers, and whose turn it is.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
@@ -6,47 +6,14 @@ use std::sync::Arc;
 
 use slotmap::SlotMap;
 
-use super::entry::Entry;
+use super::consumer::Consumer;
 use super::services::Context;
-use crate::base::limits::UNACKED_PER_CONSUMER;
-use crate::base::{Map, SequenceMap, Time};
-use crate::mail::{Allowance, ConsumerId, Holdings, Prefetch, Subscription, ToSessions};
-
-/// How much may be on its way to a consumer's socket. It starts small, since a consumer may
-/// never read, and doubles whenever the consumer uses it up and comes back for more.
-const FIRST_WINDOW_BYTES: u32 = 32 << 10;
-const LARGEST_WINDOW_BYTES: u32 = 512 << 10;
+use crate::base::Map;
+use crate::mail::{Allowance, ConsumerId, Prefetch, Subscription};
 
 slotmap::new_key_type! {
     /// A consumer within its queue, so that a delivery hashes nothing.
     pub struct Slot;
-}
-
-pub struct Unacked {
-    pub entry: Entry,
-    pub delivered_at: Time,
-}
-
-#[derive(Default)]
-pub struct Consumer {
-    pub id: ConsumerId,
-    pub no_ack: bool,
-    priority: i64,
-    prefetch: Prefetch,
-    shared: Option<Arc<Allowance>>,
-    /// Of its connection. `None` for `basic.get`.
-    holdings: Option<Arc<Holdings>>,
-    /// Its place in the order of subscribing. `None` once cancelled, and for `basic.get`.
-    serial: Option<u64>,
-    in_rotation: bool,
-    /// Waits for its channel to say that the shared allowance has room.
-    starved: bool,
-    window_bytes: u32,
-    sent_bytes: u64,
-    next_ticket: u64,
-    pub unacked: SequenceMap<Unacked>,
-    unacked_body_bytes: u64,
-    pub unacked_footprint: usize,
 }
 
 #[derive(Default)]
@@ -71,81 +38,6 @@ pub struct Consumers {
     pub held_back: bool,
 }
 
-impl Consumer {
-    /// Counts a message as sent, and returns its ticket.
-    #[inline(always)]
-    pub fn send(&mut self, size: usize) -> u64 {
-        self.sent_bytes += size as u64;
-        self.next_ticket += 1;
-        self.next_ticket
-    }
-
-    #[inline(always)]
-    pub fn hold(&mut self, ticket: u64, entry: Entry, now: Time) {
-        self.unacked_body_bytes += u64::from(entry.body_bytes());
-        self.unacked_footprint += entry.footprint();
-        self.unacked.push(ticket, Unacked { entry, delivered_at: now });
-    }
-
-    #[inline(always)]
-    pub fn release(&mut self, ticket: u64) -> Option<Unacked> {
-        let unacked = self.unacked.remove(ticket)?;
-        self.unacked_body_bytes -= u64::from(unacked.entry.body_bytes());
-        self.unacked_footprint -= unacked.entry.footprint();
-        Some(unacked)
-    }
-
-    #[inline(always)]
-    pub fn is_counted(&self) -> bool {
-        self.shared.is_some() && !self.no_ack
-    }
-
-    /// If so, the message has been counted against the shared allowance.
-    #[inline(always)]
-    fn takes(&mut self, body_bytes: u32, held_back: &mut bool, context: &mut Context) -> bool {
-        if !self.has_room(body_bytes) {
-            return false;
-        }
-        if !context.memory.allows_unacked(|| self.held_bytes()) {
-            *held_back = true;
-            return false;
-        }
-        // A no-ack consumer takes nothing from the allowance, but waits while others use it up.
-        let body_bytes = if self.no_ack { 0 } else { body_bytes };
-        let admits = |shared: &Allowance| {
-            if self.no_ack { shared.has_room(0) } else { shared.try_take(body_bytes) }
-        };
-        let is_admitted = self.shared.as_deref().is_none_or(admits);
-        if !is_admitted && !std::mem::replace(&mut self.starved, true) {
-            context.post.to_sessions(
-                self.id.shard,
-                ToSessions::Starved { consumer: self.id.key, body_bytes },
-            );
-        }
-        is_admitted
-    }
-
-    /// What it answers for when memory is short.
-    fn held_bytes(&self) -> usize {
-        let holdings = self.holdings.as_ref().filter(|_| !self.no_ack);
-        self.unacked_footprint.max(holdings.map_or(0, |holdings| holdings.unacked_bytes()))
-    }
-
-    #[inline(always)]
-    fn has_room(&self, body_bytes: u32) -> bool {
-        self.serial.is_some()
-            && self.sent_bytes < self.window_bytes.into()
-            && self.holdings.as_ref().is_some_and(|holdings| holdings.takes_deliveries())
-            && (self.no_ack
-                || self.unacked.len() < UNACKED_PER_CONSUMER
-                    && self.prefetch.admits(
-                        self.unacked.len(),
-                        self.unacked_body_bytes,
-                        body_bytes,
-                    ))
-    }
-}
-
 impl Consumers {
     pub fn count(&self) -> usize {
         self.subscribed.len()
@@ -162,10 +54,7 @@ impl Consumers {
 
     /// One that is neither subscribed nor holds anything goes again at its next `wake`.
     pub fn find_or_add(&mut self, id: ConsumerId) -> Slot {
-        *self
-            .slots
-            .entry(id)
-            .or_insert_with(|| self.all.insert(Consumer { id, ..Consumer::default() }))
+        *self.slots.entry(id).or_insert_with(|| self.all.insert(Consumer::getter(id)))
     }
 
     #[inline(always)]
@@ -174,23 +63,11 @@ impl Consumers {
     }
 
     pub fn subscribe(&mut self, id: ConsumerId, subscription: Subscription) {
-        let Subscription { no_ack, exclusive, priority, prefetch, shared, holdings } = subscription;
         let slot = self.find_or_add(id);
         self.next_serial += 1;
-        self.exclusive = exclusive;
-        self.subscribed.insert((Reverse(priority), self.next_serial), slot);
-        let (serial, window_bytes) = (Some(self.next_serial), FIRST_WINDOW_BYTES);
-        self.all[slot] = Consumer {
-            id,
-            no_ack,
-            priority,
-            prefetch,
-            shared,
-            holdings: Some(holdings),
-            serial,
-            window_bytes,
-            ..Default::default()
-        };
+        self.exclusive = subscription.exclusive;
+        self.subscribed.insert((Reverse(subscription.priority), self.next_serial), slot);
+        self.all[slot] = Consumer::subscriber(id, self.next_serial, subscription);
         self.active.get_or_insert(slot);
         self.wake(self.single_active().unwrap_or(slot));
     }
@@ -291,12 +168,7 @@ impl Consumers {
     }
 
     pub fn widen(&mut self, id: ConsumerId, bytes: u32) {
-        self.change(id, |consumer| {
-            if consumer.sent_bytes >= consumer.window_bytes.into() {
-                consumer.window_bytes = LARGEST_WINDOW_BYTES.min(2 * consumer.window_bytes);
-            }
-            consumer.sent_bytes = consumer.sent_bytes.saturating_sub(bytes.into());
-        });
+        self.change(id, |consumer| consumer.widen(bytes));
     }
 
     pub fn set_prefetch(

@@ -5,6 +5,7 @@
 
 mod advance;
 mod answers;
+mod consumer;
 mod consumers;
 mod contents;
 mod dead_letter;
@@ -16,9 +17,11 @@ mod memory;
 mod report;
 mod requests;
 mod returned;
+mod rules;
 mod services;
 mod settle;
 mod state;
+mod timer;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;

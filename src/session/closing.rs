@@ -15,7 +15,7 @@ use crate::base::{ConnectionKey, Time};
 use crate::mail::{ChannelKey, Request, Surroundings};
 use crate::topology::Command;
 use crate::wire::method::*;
-use crate::wire::{FrameKind, HEARTBEAT, MethodId, ReplyCode, Result};
+use crate::wire::{FrameKind, MethodId, ReplyCode, Result};
 
 /// Methods without a reply, and how long an error in one is held back. Programs written against
 /// slower brokers expect it as the answer to their next call. If it overtakes that call, client
@@ -292,27 +292,5 @@ impl Sessions {
             connection.channels.clear();
             connection.owns_queues = false;
         }
-    }
-
-    pub(super) fn handle_timeout(&mut self, key: ConnectionKey, around: &mut Surroundings) {
-        let (connection, now) = (&mut self.connections[key], around.now);
-        let interval = Duration::from_secs(connection.heartbeat_seconds.into());
-        let reason = match connection.phase {
-            Phase::Running
-                if connection.is_paused || now - connection.received_at <= 2 * interval =>
-            {
-                if connection.sent_bytes == connection.sent_mark && connection.output.is_empty() {
-                    connection.output(&mut self.common).buffer.extend(HEARTBEAT);
-                }
-                connection.sent_mark = connection.sent_bytes + connection.output.len() as u64;
-                return connection.set_timer(now + interval / 2, &mut self.common);
-            }
-            Phase::Running => {
-                format!("missed heartbeats from client, timeout: {}s", interval.as_secs())
-            }
-            _ => "the handshake took too long".to_owned(),
-        };
-        self.force_close(key, &reason, around);
-        self.connections[key].set_socket(Socket::Abort, &mut self.common);
     }
 }

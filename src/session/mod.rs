@@ -20,6 +20,7 @@ mod deliver;
 mod flow;
 mod frames;
 mod handshake;
+mod heartbeat;
 mod input;
 mod letters;
 mod output;
