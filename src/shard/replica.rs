@@ -1,6 +1,7 @@
 //! Keeping the shard's replica of the topology, and its queues and sessions, in step with control.
 //!
-//! One round can hold a whole import, so a turn takes only so many steps of it.
+//! One round can hold a whole import, so a turn takes only so many of its changes. Each change
+//! and its events are one step, or a session could find a queue that does not exist yet.
 
 use std::collections::VecDeque;
 
@@ -15,38 +16,34 @@ pub struct Updates {
     pub letters: VecDeque<ToReplica>,
     /// How far the first letter has been read.
     position: usize,
-    /// What the last step left to do, last first.
-    events: Vec<Event>,
-    /// That makes the sessions look at all they have, so once a letter is enough.
+    /// That event makes the sessions look at all they have, so once a letter is enough.
     has_access_changed: bool,
 }
 
 impl Shard {
     pub(super) fn update_replica(&mut self) {
+        let mut events = Vec::new();
         for _ in 0..STEPS_PER_TURN {
-            match self.updates.events.pop() {
-                Some(Event::AccessChanged) => self.updates.has_access_changed = true,
-                Some(event) => self.handle_event(&event),
-                None if self.updates.letters.is_empty() => return,
-                None => self.read_update(),
+            let Some(letter) = self.updates.letters.front() else { return };
+            let position = self.updates.position;
+            self.updates.position += 1;
+            match letter {
+                ToReplica::CreateQueues(queues) if position < queues.len() => {
+                    events.push(Event::QueuePut(queues[position].clone()));
+                }
+                ToReplica::Apply(changes, laggards) if position < changes.len() => {
+                    self.post.laggards.clone_from(laggards);
+                    self.topology.apply(&changes[position], &mut events);
+                }
+                _ => self.finish_update(),
+            }
+            for event in events.drain(..) {
+                match event {
+                    Event::AccessChanged => self.updates.has_access_changed = true,
+                    event => self.handle_event(&event),
+                }
             }
         }
-    }
-
-    fn read_update(&mut self) {
-        let Updates { letters, position, events, .. } = &mut self.updates;
-        match &letters[0] {
-            ToReplica::CreateQueues(queues) if let Some(queue) = queues.get(*position) => {
-                events.push(Event::QueuePut(queue.clone()));
-            }
-            ToReplica::Apply(changes, laggards) if let Some(change) = changes.get(*position) => {
-                self.post.laggards.clone_from(laggards);
-                self.topology.apply(change, events);
-                events.reverse();
-            }
-            _ => return self.finish_update(),
-        }
-        *position += 1;
     }
 
     fn finish_update(&mut self) {
