@@ -68,6 +68,10 @@ impl Parcels {
         Unpacked { local: local.0.iter(), ..self.unpack() }
     }
 
+    pub fn reserve(&mut self, bytes: usize) {
+        self.copies.reserve(bytes);
+    }
+
     pub fn copied_bytes(&self) -> usize {
         self.copies.len()
     }

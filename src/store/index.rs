@@ -110,13 +110,16 @@ impl RunIndex {
 
 fn decode(mut sequence: u64, mut encoded: &[u8]) -> impl Iterator<Item = Entry> {
     let mut offset = 0u32;
-    std::iter::from_fn(move || {
-        let (step, rest) = postcard::take_from_bytes::<Step>(encoded).ok()?;
-        (encoded, sequence, offset) =
-            (rest, sequence.checked_add(step.sequence)?, offset.wrapping_add(step.offset));
-        let body_bytes = step.size.checked_sub(step.envelope_bytes)?;
-        Some(Entry { sequence, offset, size: step.size, body_bytes, note: step.note })
-    })
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            let (step, rest) = postcard::take_from_bytes::<Step>(encoded).ok()?;
+            (encoded, sequence, offset) =
+                (rest, sequence.checked_add(step.sequence)?, offset.wrapping_add(step.offset));
+            let body_bytes = step.size.checked_sub(step.envelope_bytes)?;
+            Some(Entry { sequence, offset, size: step.size, body_bytes, note: step.note })
+        },
+    )
 }
 
 pub fn write(directory: &Directory, id: SegmentId, runs: &[RunIndex]) -> io::Result<()> {

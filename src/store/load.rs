@@ -132,6 +132,10 @@ impl Load {
             Selection::From { bytes, .. } => bytes,
             Selection::Only(_) => usize::MAX,
         };
+        if room != usize::MAX {
+            let live_bytes = sources.iter().map(|source| source.run.live_bytes as usize).sum();
+            loaded.messages.reserve(room.min(live_bytes));
+        }
         let (mut index, mut segment) = (None, None);
         for source in sources {
             let mut entries = source.live_entries(directory, &mut index)?;
@@ -146,6 +150,7 @@ impl Load {
             if !fitting.is_empty() {
                 let segment = SegmentFile::open(&mut segment, directory, source.run.segment)?;
                 segment.prefault(fitting);
+                loaded.entries.reserve(fitting.len());
                 fitting
                     .iter()
                     .for_each(|entry| loaded.push(entry, segment.message(entry), deliveries));
@@ -173,9 +178,11 @@ fn choose_runs<'l>(lane: &'l Lane, selection: &Selection) -> Vec<&'l Run> {
         Selection::From { sequence, bytes } => {
             let mut chosen_bytes = 0;
             let runs = lane.runs_from(*sequence).take(RUNS_PER_LOAD).take_while(|run| {
-                let wanted = chosen_bytes < *bytes;
+                // A run that is read in part has its index decoded again for the rest.
+                let is_wanted =
+                    chosen_bytes <= *bytes / 2 || chosen_bytes + run.live_bytes as usize <= *bytes;
                 chosen_bytes += run.live_bytes as usize;
-                wanted
+                is_wanted
             });
             runs.collect()
         }
