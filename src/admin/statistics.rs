@@ -271,7 +271,7 @@ pub fn descriptors() -> (usize, u64) {
 
 /// Whether publishers wait, on any shard, for messages to leave memory.
 pub fn has_memory_alarm(shards: &[ShardFigures]) -> bool {
-    shards.iter().any(|shard| shard.queues.memory_is_overrun)
+    shards.iter().any(|shard| shard.queues.memory_is_overrun || shard.sessions.alarm.memory)
 }
 
 pub fn connection_count(shards: &[ShardFigures]) -> usize {

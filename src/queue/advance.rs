@@ -47,18 +47,16 @@ impl Queue {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn peeked(&self, source: Source) -> &Entry {
         self.contents.peek(source).expect("the head is ready")
     }
 
     /// Finds the next message, expired or not.
-    #[inline]
+    #[inline(always)]
     pub fn oldest(&mut self, context: &mut Context) -> Head {
         while let Some(source) = self.contents.next_source(self.settings.quorum) {
-            if let Source::Lane(lane) = source
-                && let Some(loaded) = self.contents.lanes[lane].read_ahead(context)
-            {
+            if let Some(loaded) = self.contents.read_ahead(source, context) {
                 self.handle_loaded(loaded, context);
                 continue;
             }
@@ -68,7 +66,7 @@ impl Queue {
     }
 
     /// Finds the next message that has not expired.
-    #[inline]
+    #[inline(always)]
     pub fn head(&mut self, drops: &mut u32, context: &mut Context) -> Head {
         loop {
             let source = match self.oldest(context) {

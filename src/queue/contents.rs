@@ -5,7 +5,7 @@ use super::lane::Lane;
 use super::returned::Returned;
 use super::services::Services;
 use crate::base::QueueId;
-use crate::store::LaneKey;
+use crate::store::{LaneKey, Loaded};
 
 /// The lane of messages that leave by their deadline only: delayed ones, and retries.
 pub const HELD_LANE: u16 = 256;
@@ -73,7 +73,7 @@ impl Contents {
         self.held.as_ref().map_or(0, |lane| lane.count)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next_source(&self, quorum: bool) -> Option<Source> {
         let mut highest = self.lanes.iter().rposition(Lane::has_more);
         if quorum && self.high_streak >= QUORUM_HIGH_PER_NORMAL && self.lanes[0].has_more() {
@@ -82,24 +82,24 @@ impl Contents {
         if self.returned.is_empty() {
             return highest.map(Source::Lane);
         }
-        let (outranked_from, _) = self.returned.first()?;
+        let outranked_from = self.returned.outranked_from()?;
         Some(highest.filter(|lane| *lane >= outranked_from).map_or(Source::Returned, Source::Lane))
     }
 
     /// `None` while the message is on disk.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&self, source: Source) -> Option<&Entry> {
         match source {
-            Source::Returned => self.returned.first().map(|(_, entry)| entry),
+            Source::Returned => self.returned.head(),
             Source::Lane(lane) => self.lanes[lane].head(),
         }
     }
 
     /// Removes the entry that `peek` returned.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self, source: Source) -> Entry {
         match source {
-            Source::Returned => self.returned.pop().expect("peeked"),
+            Source::Returned => self.returned.pop(),
             Source::Lane(lane) => {
                 self.high_streak = if lane == 0 { 0 } else { self.high_streak.saturating_add(1) };
                 self.lanes[lane].pop()
@@ -107,26 +107,34 @@ impl Contents {
         }
     }
 
+    /// Starts reading if the next message is on disk, or soon will be. Returns what needed no reading.
+    #[inline(always)]
+    pub fn read_ahead(&mut self, source: Source, services: &mut Services) -> Option<Loaded> {
+        match source {
+            Source::Returned => self.returned.read_head(services),
+            Source::Lane(lane) => self.lanes[lane].read_ahead(services),
+        }
+    }
+
     pub fn evict(&mut self, wanted_bytes: usize, services: &mut Services) -> usize {
-        self.all_lanes_mut()
-            .fold(0, |freed, lane| freed + lane.evict(wanted_bytes.saturating_sub(freed), services))
+        let freed = self.all_lanes_mut().fold(0, |freed, lane| {
+            freed + lane.evict(wanted_bytes.saturating_sub(freed), services)
+        });
+        freed + self.returned.evict(self.queue, wanted_bytes.saturating_sub(freed), services)
     }
 
     /// Returns how many messages were dropped.
     pub fn purge(&mut self, services: &mut Services) -> u64 {
-        let mut purged: u64 = self.all_lanes_mut().map(|lane| lane.purge(services)).sum();
-        while let Some(entry) = self.returned.pop() {
-            let stored = services.unload(self.queue, entry.lend());
-            services.settle(stored);
-            purged += 1;
+        let purged = self.all_lanes_mut().map(|lane| lane.purge(services)).sum::<u64>()
+            + self.returned.len() as u64;
+        for stored in self.returned.clear(self.queue, services) {
+            services.settle(Some(stored));
         }
         purged
     }
 
     pub fn destroy(mut self, services: &mut Services) {
-        while let Some(entry) = self.returned.pop() {
-            services.unload(self.queue, entry.lend());
-        }
+        self.returned.clear(self.queue, services);
         self.lanes
             .into_iter()
             .chain(self.held.map(|lane| *lane))

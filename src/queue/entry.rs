@@ -1,6 +1,6 @@
 //! A message in one queue.
 
-use crate::base::Time;
+use crate::base::{QueueId, Time};
 use crate::message::{Message, Packable, Parcel};
 use crate::store::{LaneKey, Log};
 use crate::topology::QueueSettings;
@@ -32,9 +32,15 @@ pub struct Stored {
 
 impl<M> Entry<M> {
     #[inline(always)]
-    fn with<N>(&self, message: N) -> Entry<N> {
+    pub fn with<N>(&self, message: N) -> Entry<N> {
         let Self { sequence, deliveries, lane, log, redelivered, .. } = *self;
         Entry { message, sequence, deliveries, lane, log, redelivered }
+    }
+
+    #[inline(always)]
+    pub fn stored(&self, queue: QueueId, size: usize) -> Option<Stored> {
+        let lane = LaneKey { queue, lane: self.lane };
+        self.log.map(|log| Stored { log, lane, sequence: self.sequence, size })
     }
 }
 

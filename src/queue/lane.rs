@@ -121,14 +121,14 @@ impl Lane {
     }
 
     /// The first message, unless there is none or it has to be read from disk.
-    #[inline]
+    #[inline(always)]
     pub fn head(&self) -> Option<&Entry> {
         let (sequence, entry) = self.window.first()?;
         (sequence < self.unloaded[0].min(self.unloaded[1])).then_some(entry)
     }
 
     /// Removes the entry that `head` returned.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) -> Entry {
         let (sequence, entry) = self.window.pop_first().expect("the lane has a head");
         self.cursor = sequence + 1;
@@ -150,18 +150,17 @@ impl Lane {
     }
 
     /// Starts reading if the head is on disk, or soon will be. Returns what needed no reading.
-    #[inline]
+    #[inline(always)]
     pub fn read_ahead(&mut self, services: &mut Services) -> Option<Loaded> {
-        if self.unloaded == [NOTHING; 2] {
+        let next = self.unloaded[0].min(self.unloaded[1]);
+        let log =
+            if self.unloaded[Log::Durable as usize] == next { Log::Durable } else { Log::Spill };
+        if next == NOTHING || self.loading[log as usize] {
             return None;
         }
         let bytes = services.memory.load_bytes();
         let is_blocked = self.head().is_none();
         let is_low = self.window_bytes < 2 * bytes && !services.memory.is_tight();
-        let next = self.unloaded[0].min(self.unloaded[1]);
-        let log = LOGS
-            .into_iter()
-            .find(|&log| self.unloaded[log as usize] == next && !self.loading[log as usize])?;
         if !is_blocked && !is_low {
             return None;
         }

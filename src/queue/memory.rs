@@ -11,6 +11,8 @@ use crate::base::QueueId;
 
 const EVICTED_PER_TURN_BYTES: usize = 512 << 10;
 const EVICTED_PER_QUEUE_BYTES: usize = 128 << 10;
+/// Some whole runs, whose files are opened once.
+const LARGEST_LOAD_BYTES: usize = 1 << 20;
 
 pub struct Memory {
     pub used_bytes: usize,
@@ -18,11 +20,18 @@ pub struct Memory {
     /// Queues that may have ready messages in RAM. They take turns to give them up.
     pub residents: VecDeque<QueueId>,
     pub loads_in_flight: usize,
+    is_relieving: bool,
 }
 
 impl Memory {
     pub fn new(budget_bytes: usize) -> Self {
-        Self { used_bytes: 0, budget_bytes, residents: VecDeque::new(), loads_in_flight: 0 }
+        Self {
+            used_bytes: 0,
+            budget_bytes,
+            residents: VecDeque::new(),
+            loads_in_flight: 0,
+            is_relieving: false,
+        }
     }
 
     /// So little is in use that even a stored message which nobody waits for may stay.
@@ -40,6 +49,13 @@ impl Memory {
     #[inline]
     pub fn is_tight(&self) -> bool {
         self.used_bytes > self.budget_bytes / 2
+    }
+
+    /// Once begun, eviction goes on for a while. Otherwise the tail of a backlog would fill the
+    /// memory to the mark, and whatever is read of its head would be evicted again.
+    pub fn wants_relief(&self) -> bool {
+        let is_over = self.is_relieving && self.used_bytes > self.budget_bytes / 8 * 3;
+        (is_over || self.is_tight()) && !self.residents.is_empty()
     }
 
     /// Whether spilling has fallen behind.
@@ -60,8 +76,9 @@ impl Memory {
     /// How much one lane reads from disk at a time: less when many do so at once.
     pub fn load_bytes(&self) -> usize {
         let room = (self.budget_bytes / 2).saturating_sub(self.used_bytes);
-        (room / 16 / (self.loads_in_flight + 1))
-            .clamp(self.budget_bytes.min(16 << 20) / 1024 + 1, 256 << 10)
+        let share = self.budget_bytes / 64 / (self.residents.len() + 1);
+        (share.max(room / 16) / (self.loads_in_flight + 1))
+            .clamp(self.budget_bytes.min(16 << 20) / 1024 + 1, LARGEST_LOAD_BYTES)
     }
 }
 
@@ -71,6 +88,7 @@ impl Queues {
         let mut evicted = 0;
         while evicted < EVICTED_PER_TURN_BYTES && services.should_evict() {
             let id = services.memory.residents.pop_front().expect("there are residents");
+            services.memory.is_relieving = true;
             // Looking costs something too.
             evicted += 256;
             let Some(queue) = self.queues.get_mut(&id) else { continue };
@@ -81,5 +99,6 @@ impl Queues {
                 services.memory.residents.push_back(id);
             }
         }
+        services.memory.is_relieving = services.memory.wants_relief();
     }
 }

@@ -34,9 +34,13 @@ impl Queue {
             if !self.may_drop(drops, context) {
                 return false;
             }
-            let entry = self.contents.returned.pop_expired(context.now).expect("one is due");
-            self.discard(entry, Reason::Expired, context);
+            if let Some(entry) = self.contents.returned.pop_due() {
+                self.discard(entry, Reason::Expired, context);
+            } else if let Some(loaded) = self.contents.returned.read_due(context.now, context) {
+                self.handle_loaded(loaded, context);
+            }
         }
+        is_settled &= !self.contents.returned.is_loading();
         for lane in 0..self.contents.lanes.len() {
             is_settled &=
                 self.expire_head(lane, drops, context) & self.take_due(lane as u16, drops, context);
@@ -101,6 +105,7 @@ impl Queue {
             } else {
                 let expires_at = entry.expires_at(&self.settings);
                 self.contents.returned.push(entry, expires_at);
+                self.note_resident(context);
             }
         }
         self.next_deadline(lane) > now && !self.contents.lane(lane, context).is_fetching()

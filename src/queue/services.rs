@@ -13,7 +13,7 @@ use crate::base::{QueueId, ShardId, Time};
 use crate::latency::{Histogram, Recorder, new_histogram};
 use crate::mail::{Creditor, Post, Reply, Surroundings, ToQueues, ToSessions};
 use crate::message::Parcel;
-use crate::store::{LaneKey, Log, Store, Target};
+use crate::store::{Log, Store, Target};
 use crate::topology::Topology;
 
 pub struct Services {
@@ -110,11 +110,10 @@ impl Services {
     #[inline(always)]
     pub fn unload(&mut self, queue: QueueId, entry: Entry<Parcel>) -> Option<Stored> {
         self.memory.used_bytes -= entry.footprint();
-        let (lane, size) = (LaneKey { queue, lane: entry.lane }, entry.message.view.size());
-        entry.log.map(|log| Stored { log, lane, sequence: entry.sequence, size })
+        entry.stored(queue, entry.message.view.size())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn settle(&mut self, stored: Option<Stored>) {
         if let Some(Stored { log, lane, sequence, size }) = stored {
             self.log(log).settle(lane, sequence, size);
@@ -122,7 +121,7 @@ impl Services {
     }
 
     pub fn should_evict(&self) -> bool {
-        self.memory.is_tight() && !self.memory.residents.is_empty() && !self.spill.is_congested()
+        self.memory.wants_relief() && !self.spill.is_congested()
     }
 
     /// Unfinished queues are mostly dead-lettering, so they wait for the forwarder.

@@ -95,6 +95,7 @@ impl Queue {
         } else {
             self.contents.returned.restore(entry, expires_at);
         }
+        self.note_resident(context);
     }
 
     /// Moves a message to the held lane, so that any number can wait on disk.

@@ -9,6 +9,7 @@ use super::answers::Asker;
 use super::consumers::Consumers;
 use super::contents::Contents;
 use super::report::QueueCounters;
+use super::returned::COPIES_LANE;
 use super::services::{Context, Services};
 use crate::base::{QueueId, Set, Time};
 use crate::mail::{Reply, Request, ToSessions};
@@ -116,8 +117,13 @@ impl Queue {
     }
 
     pub fn handle_loaded(&mut self, loaded: Loaded, context: &mut Context) {
-        for lost in self.contents.lane(loaded.lane.lane, context).handle_loaded(loaded, context) {
-            self.fingerprints.remove(&lost);
+        if loaded.lane.lane == COPIES_LANE {
+            self.contents.returned.handle_loaded(&loaded, context);
+        } else {
+            for lost in self.contents.lane(loaded.lane.lane, context).handle_loaded(loaded, context)
+            {
+                self.fingerprints.remove(&lost);
+            }
         }
         self.note_resident(context);
     }

@@ -1,40 +1,32 @@
-//! Publishers are blocked for as long as the disk, the memory or both are short.
+//! Tells the shards when a shortage begins and ends.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use crate::base::ShardId;
 use crate::runtime::Broker;
-
-#[derive(Clone, Copy)]
-pub enum Shortage {
-    Disk,
-    Memory,
-}
+use crate::session::Shortage;
 
 pub struct Alarm {
     broker: Arc<Broker>,
-    /// Locked while the shards are told, so that they hear of changes in order.
-    shortages: Mutex<[bool; 2]>,
+    shortage: Shortage,
+    pub is_raised: bool,
 }
 
 impl Alarm {
-    pub fn new(broker: Arc<Broker>) -> Self {
-        Self { broker, shortages: Mutex::default() }
+    pub fn new(shortage: Shortage, broker: &Arc<Broker>) -> Self {
+        Self { broker: Arc::clone(broker), shortage, is_raised: false }
     }
 
     /// Returns whether that is news.
-    pub fn set(&self, shortage: Shortage, is_short: bool) -> bool {
-        let mut shortages = self.shortages.lock().expect("a panic ends the process");
-        if std::mem::replace(&mut shortages[shortage as usize], is_short) == is_short {
-            return false;
-        }
-        let is_raised = shortages.contains(&true);
-        for shard in ShardId::all(self.broker.shards()) {
+    pub fn set(&mut self, is_raised: bool) -> bool {
+        let (shortage, is_news) = (self.shortage, self.is_raised != is_raised);
+        self.is_raised = is_raised;
+        for shard in ShardId::all(self.broker.shards()).filter(|_| is_news) {
             self.broker.with_shard(shard, move |shard, _| {
                 let (sessions, mut around) = shard.sessions();
-                sessions.set_disk_alarm(is_raised, &mut around);
+                sessions.set_shortage(shortage, is_raised, &mut around);
             });
         }
-        true
+        is_news
     }
 }

@@ -8,9 +8,10 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-use super::alarm::{Alarm, Shortage};
+use super::alarm::Alarm;
 use crate::base::{ConnectionKey, ShardId};
 use crate::runtime::Broker;
+use crate::session::{Sessions, Shortage};
 
 /// No heap is assumed to grow faster than this, so it tells when to look again.
 const GROWTH_BYTES_PER_SECOND: f64 = 1e9;
@@ -25,22 +26,24 @@ pub struct HeapLimits {
     pub block_bytes: usize,
     /// What all connections may go on holding past `shed_bytes`.
     pub connection_bytes: usize,
+    /// Likewise for their unacked messages. Queues stop short of it unless connections are many.
+    pub unacked_bytes: usize,
 }
+
+type Scales = fn(&Sessions) -> Vec<(ConnectionKey, usize)>;
 
 struct Watch {
     limits: HeapLimits,
     broker: Arc<Broker>,
-    alarm: Arc<Alarm>,
-    is_blocking: bool,
+    alarm: Alarm,
     /// Weighing the connections takes the shards' time, so it waits for the heap to grow to this.
     weigh_at_bytes: usize,
     collected_at: Instant,
 }
 
-pub fn start(limits: HeapLimits, broker: Arc<Broker>, alarm: Arc<Alarm>) -> io::Result<()> {
-    let collected_at = Instant::now();
-    let mut watch =
-        Watch { limits, broker, alarm, is_blocking: false, weigh_at_bytes: 0, collected_at };
+pub fn start(limits: HeapLimits, broker: Arc<Broker>) -> io::Result<()> {
+    let (alarm, collected_at) = (Alarm::new(Shortage::Memory, &broker), Instant::now());
+    let mut watch = Watch { limits, broker, alarm, weigh_at_bytes: 0, collected_at };
     let run = move || loop {
         thread::sleep(watch.look());
     };
@@ -58,9 +61,9 @@ impl Watch {
         let Some(heap_bytes) = heap_bytes() else { return Duration::from_millis(100) };
         let step_bytes = shed_bytes / 64;
 
-        let margin_bytes = if self.is_blocking { step_bytes } else { 0 };
-        self.is_blocking = heap_bytes + margin_bytes > block_bytes;
-        match (self.alarm.set(Shortage::Memory, self.is_blocking), self.is_blocking) {
+        let margin_bytes = if self.alarm.is_raised { step_bytes } else { 0 };
+        let is_short = heap_bytes + margin_bytes > block_bytes;
+        match (self.alarm.set(is_short), is_short) {
             (true, true) => {
                 tracing::warn!(heap_bytes, "memory is nearly used up: publishers are blocked")
             }
@@ -69,7 +72,8 @@ impl Watch {
         }
 
         if heap_bytes > shed_bytes.max(self.weigh_at_bytes) {
-            self.shed_connections();
+            self.shed(self.limits.connection_bytes, |sessions| sessions.footprints().collect());
+            self.shed(self.limits.unacked_bytes, |sessions| sessions.unacked_bytes().collect());
             self.weigh_at_bytes = usize::MAX;
         }
         self.weigh_at_bytes = self.weigh_at_bytes.min(heap_bytes + step_bytes);
@@ -77,8 +81,8 @@ impl Watch {
         Duration::from_secs_f64(seconds.max(0.005)).min(COLLECT_INTERVAL)
     }
 
-    fn shed_connections(&self) {
-        let (limit, mut held) = (self.limits.connection_bytes, self.weigh_connections());
+    fn shed(&self, limit: usize, scales: Scales) {
+        let mut held = self.weigh_connections(scales);
         held.sort_unstable_by_key(|(.., bytes)| Reverse(*bytes));
         let mut total: usize = held.iter().map(|(.., bytes)| bytes).sum();
         for (shard, key, bytes) in held {
@@ -97,12 +101,12 @@ impl Watch {
         }
     }
 
-    fn weigh_connections(&self) -> Vec<(ShardId, ConnectionKey, usize)> {
+    fn weigh_connections(&self, scales: Scales) -> Vec<(ShardId, ConnectionKey, usize)> {
         let (sender, answers) = mpsc::channel::<Vec<_>>();
         for id in ShardId::all(self.broker.shards()) {
             let sender = sender.clone();
             self.broker.with_shard(id, move |shard, _| {
-                let held = shard.sessions.footprints().map(|(key, bytes)| (id, key, bytes));
+                let held = scales(&shard.sessions).into_iter().map(|(key, bytes)| (id, key, bytes));
                 sender.send(held.collect()).expect("the watch waits for it");
             });
         }

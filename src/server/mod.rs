@@ -11,7 +11,6 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use alarm::Alarm;
 use anyhow::{Context, Result};
 use sd_notify::NotifyState;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -58,9 +57,8 @@ pub fn serve(config: Config) -> Result<()> {
         foundation.open_shard(shard, &census, seed, clock.now())
     };
     let running = runtime::launch(topology, Arc::new(open), amqp_listeners, sizing.most_sockets)?;
-    let alarm = Arc::new(Alarm::new(Arc::clone(&running.broker)));
-    disk_watch::start(Arc::clone(&disk), sizing.disk_free_bytes, Arc::clone(&alarm))?;
-    memory_watch::start(sizing.heap, Arc::clone(&running.broker), alarm)?;
+    disk_watch::start(Arc::clone(&disk), sizing.disk_free_bytes, &running.broker)?;
+    memory_watch::start(sizing.heap, Arc::clone(&running.broker))?;
     let settings = admin::Settings {
         endpoints,
         certificates: certificates.clone(),

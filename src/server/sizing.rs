@@ -81,6 +81,7 @@ impl Sizing {
             shed_bytes: watched,
             block_bytes: watched / 3 * 4,
             connection_bytes: watched / 4,
+            unacked_bytes: watched / 4 * 3,
         };
         Self {
             shards: ShardSettings {

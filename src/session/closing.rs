@@ -215,7 +215,7 @@ impl Sessions {
         }
         for channel in connection.channel_keys() {
             self.with_channel(channel, around, |scope| {
-                if ender != Ender::Client && scope.stop_waiting_for_disk() {
+                if ender != Ender::Client && scope.stop_waiting_for_alarm() {
                     scope.connection.held_bytes -= scope.channel.drop_held_frames();
                 }
                 Ok(())

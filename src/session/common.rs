@@ -10,7 +10,7 @@ use slotmap::SlotMap;
 
 use super::consume::Consumer;
 use super::output::Buffers;
-use super::{Census, PasswordCheck, SessionCounters};
+use super::{Alarm, Census, PasswordCheck, SessionCounters};
 use crate::base::{ConnectionKey, Time};
 use crate::latency::Recorder;
 use crate::mail::{ChannelKey, ConsumerKey};
@@ -41,7 +41,7 @@ pub struct Common {
     pub pauses: VecDeque<(Time, ChannelKey)>,
     pub password_checks: Vec<PasswordCheck>,
     pub credit_used: usize,
-    pub disk_alarm: bool,
+    pub alarm: Alarm,
     /// When connections that the alarm slows may next publish a little.
     pub refill_at: Time,
     pub is_stopping: bool,
@@ -67,7 +67,7 @@ impl Common {
             pauses: VecDeque::new(),
             password_checks: Vec::new(),
             credit_used: 0,
-            disk_alarm: false,
+            alarm: Alarm::default(),
             refill_at: Time::NEVER,
             is_stopping: false,
             counters: SessionCounters::default(),

@@ -99,10 +99,12 @@ pub struct Connection {
     pub credit_used: usize,
     pub unconfirmed: usize,
     pub is_blocked: bool,
-    /// What it may still publish during a disk alarm.
+    /// What it may still publish during an alarm.
     pub alarm_allowance: isize,
 
     pub output: Output,
+    /// Of the output before it, which the socket may still be taking.
+    pub writing_bytes: usize,
     /// Consumers whose window is to be widened when the output leaves.
     pub owing: Vec<ConsumerKey>,
     pub is_ready: bool,
@@ -149,6 +151,7 @@ impl Connection {
             is_blocked: false,
             alarm_allowance: 0,
             output: Output::default(),
+            writing_bytes: 0,
             owing: Vec::new(),
             is_ready: false,
             received_bytes: 0,

@@ -75,7 +75,7 @@ impl Scope<'_> {
             consumer.unacked_bytes += bytes;
             connection.holdings.hold(bytes);
         }
-        if self.common.disk_alarm {
+        if self.common.alarm.is_raised() {
             connection.earn_alarm_allowance(count as usize, bytes);
         }
     }

@@ -57,7 +57,7 @@ impl Scope<'_> {
             let (method, arguments) = MethodId::split(frame.payload)?;
             self.channel.method = method;
             match method {
-                BasicPublish::ID if self.common.disk_alarm && self.block() => {
+                BasicPublish::ID if self.common.alarm.is_raised() && self.block() => {
                     *input = before;
                     break;
                 }

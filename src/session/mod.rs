@@ -7,6 +7,7 @@
 //! methods take effect in order whichever shards they involve.
 
 mod acks;
+mod alarm;
 mod census;
 mod channel;
 mod closing;
@@ -18,6 +19,7 @@ mod content;
 mod declare;
 mod deliver;
 mod flow;
+mod footprint;
 mod frames;
 mod handshake;
 mod heartbeat;
@@ -33,6 +35,7 @@ mod wait;
 
 use std::sync::Arc;
 
+pub use alarm::{Alarm, Shortage};
 pub use census::Census;
 use channel::Channel;
 use common::Common;
@@ -105,7 +108,7 @@ impl Sessions {
         !self.common.is_stopping && !connection.is_paused && connection.socket == Socket::Open
     }
 
-    /// Whether the disk alarm holds it up, which may last.
+    /// Whether an alarm holds it up, which may last.
     pub fn is_blocked(&self, key: ConnectionKey) -> bool {
         self.connections[key].is_blocked
     }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::Sessions;
 use super::connection::{Peer, Phase};
 use super::consume::Kind;
+use super::{Alarm, Sessions};
 use crate::base::{ConnectionId, ConnectionKey, QueueId, Time};
 use crate::latency::Histogram;
 use crate::mail::{ConsumerKey, Prefetch};
@@ -26,6 +26,7 @@ pub struct SessionsReport {
     pub connections: usize,
     pub channels: usize,
     pub counters: SessionCounters,
+    pub alarm: Alarm,
 }
 
 #[derive(Clone, Debug)]
@@ -41,7 +42,7 @@ pub struct ConnectionReport {
     pub frame_max: usize,
     pub channel_max: u16,
     pub heartbeat_seconds: u16,
-    /// By the disk alarm.
+    /// By an alarm.
     pub is_blocked: bool,
     /// By back-pressure.
     pub is_paused: bool,
@@ -82,6 +83,7 @@ impl Sessions {
             connections: self.connections.len(),
             channels: self.channels.len(),
             counters: self.common.counters,
+            alarm: self.common.alarm,
         }
     }
 

@@ -51,7 +51,7 @@ pub enum Wait {
     Release(Farewell),
     /// For a commit's publishes to be confirmed. No reply ends this wait, nor the next.
     Publishes,
-    DiskSpace,
+    Alarm,
 }
 
 /// What a declare does if the queue that it found is deleted before it is counted.
@@ -173,7 +173,7 @@ impl Scope<'_> {
                 }
                 self.retire(getter);
             }
-            (Wait::Publishes | Wait::DiskSpace, _) => unreachable!("these ask nothing"),
+            (Wait::Publishes | Wait::Alarm, _) => unreachable!("these ask nothing"),
         }
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! One client that keeps within every limit on a single thing, and takes very many of them.
 
+use std::net::TcpStream;
+
 use warrenmq::base::limits::*;
 use warrenmq::wire::{Table, Value};
 
@@ -150,25 +152,91 @@ fn connections_that_each_leave_a_frame_unfinished_are_closed() {
     hoard_on_connections(900, &bytes);
 }
 
+/// A message of 4 MiB in each of more queues than memory holds, and their names.
+fn fill_many_queues(channel: &Channel) -> Vec<String> {
+    let queues: Vec<_> = (0..40).map(|index| index.to_string()).collect();
+    for queue in &queues {
+        channel.declare(queue);
+        channel.bind(queue, "amq.fanout", "");
+    }
+    channel.select_confirms();
+    channel.publish(Message::new("amq.fanout", "", vec![1; 4 * MIB]).persistent());
+    channel.publish(Message::new("amq.fanout", "", "second").persistent());
+    assert_eq!(channel.confirms([1, 2]), [true; 2]);
+    queues
+}
+
+#[test]
+fn requeued_messages_leave_memory_and_keep_their_place() {
+    for broker in capped_brokers() {
+        let channel = broker.channel();
+        let queues = fill_many_queues(&channel);
+        queues.iter().for_each(|queue| channel.requeue(channel.get(queue).unwrap().tag));
+        for queue in &queues {
+            let take =
+                |_| channel.get(queue).inspect(|delivery| channel.ack(delivery.tag)).unwrap();
+            let [first, second] = [(); 2].map(take);
+            assert!(first.redelivered && first.body == vec![1; 4 * MIB]);
+            assert_eq!((second.redelivered, &*second.text()), (false, "second"));
+        }
+    }
+}
+
+#[test]
+fn requeued_messages_that_left_memory_still_expire_and_are_purged() {
+    let broker = Options::shards(1).config("memory_limit = \"8 MiB\"").start();
+    let channel = broker.channel();
+    channel.declare_dead_lettering("q", table! {});
+    let hold_three = || {
+        channel.fill("q", (0..3).map(|number| vec![number; MIB]));
+        let holders = [(); 3].map(|()| broker.channel());
+        holders.iter().for_each(|holder| drop(holder.wait_and_get("q")));
+        holders
+    };
+    hold_three().iter().for_each(Channel::close);
+    assert_eq!(channel.ready("q"), 3);
+    channel.call(QueuePurge { queue: "q", ..Default::default() });
+    assert_eq!(channel.ready("q"), 0);
+
+    let holders = hold_three();
+    let policy = serde_json::json!({ "pattern": "^q$", "definition": { "message-ttl": 1000 } });
+    broker.api().put("/api/policies/%2F/expire", policy);
+    holders.iter().for_each(Channel::close);
+    channel.wait_for_ready("dead", 3);
+}
+
+#[test]
+fn connections_that_each_hold_a_large_message_are_closed() {
+    let broker = Options::shards(1).config("memory_limit = \"77 MiB\"").start();
+    let neighbour = broker.channel();
+    let hold = |queue: &String| {
+        let channel = broker.channel();
+        channel.consume(queue);
+        channel.delivery();
+        channel
+    };
+    let _holders: Vec<_> = fill_many_queues(&neighbour).iter().map(hold).collect();
+    let closing = broker.wait_for_log("closing a connection");
+    assert!(closing["reason"].as_str().unwrap().contains("holds the most"), "{closing}");
+    neighbour.ping().unwrap();
+}
+
 #[test]
 fn publishers_are_blocked_while_the_heap_is_far_over_the_budget() {
     let broker = Options::shards(1).config("memory_limit = \"77 MiB\"").start();
-    let (hoarder, publisher) = (broker.channel(), broker.channel());
-    let queues: Vec<_> = (0..30).map(|index| index.to_string()).collect();
-    for queue in &queues {
-        hoarder.declare(queue);
-        hoarder.bind(queue, "amq.fanout", "");
-    }
-    hoarder.publish_confirmed([Message::new("amq.fanout", "", vec![1; 4 * MIB]).persistent()]);
-    for queue in &queues {
-        hoarder.requeue(
-            Delivery::of(&hoarder.call(BasicGet { queue, ..Default::default() })).unwrap().tag,
-        );
-    }
+    let publisher = broker.channel();
+    let mut upload = TcpStream::connect(broker.address("http")).unwrap();
+    let head = format!(
+        "POST /api/definitions HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n\
+         authorization: Basic Z3Vlc3Q6Z3Vlc3Q=\r\ncontent-length: {}\r\n\r\n",
+        120 * MIB + 1
+    );
+    upload.write_all(&[head.into_bytes(), vec![b' '; 120 * MIB]].concat()).unwrap();
     broker.wait_for_log("memory is nearly used up: publishers are blocked");
     publisher.select_confirms();
-    publisher.publish(Message::to("0", ""));
+    publisher.publish(Message::to("q", ""));
     publisher.connection.receive(0, |told| told.method().name() == "connection.blocked").unwrap();
-    queues.iter().for_each(|queue| _ = hoarder.call(QueuePurge { queue, ..Default::default() }));
+    assert_eq!(broker.api().get("/api/nodes")[0]["mem_alarm"], true);
+    drop(upload);
     assert_eq!(publisher.confirms([1]), [true]);
 }

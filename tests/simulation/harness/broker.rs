@@ -11,7 +11,7 @@ use warrenmq::base::{ShardId, Time};
 use warrenmq::control::Control;
 use warrenmq::mail::Batch;
 use warrenmq::queue::{QueueReport, QueuesReport};
-use warrenmq::session::SessionLimits;
+use warrenmq::session::{SessionLimits, Shortage};
 use warrenmq::shard::{Foundation, Shard, ShardSettings};
 use warrenmq::store::{Job, Worker};
 use warrenmq::topology::{Command, TopologyLimits};
@@ -116,7 +116,7 @@ impl Broker {
     pub fn set_disk_alarm(&mut self, alarm: bool, now: Time) {
         for index in 0..self.cores.len() {
             let (sessions, mut around) = self.interrupt(index, now).sessions();
-            sessions.set_disk_alarm(alarm, &mut around);
+            sessions.set_shortage(Shortage::Disk, alarm, &mut around);
         }
     }
 
