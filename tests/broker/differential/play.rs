@@ -10,6 +10,7 @@ use super::holdings::Holdings;
 use super::operation::{Chooser, Names};
 use super::side::{Side, Sight, Target};
 use super::step::{CLIENTS, Step};
+use crate::support::Delivery;
 
 #[derive(Clone, Copy)]
 pub enum Pace {
@@ -48,7 +49,7 @@ pub fn play(targets: [&Target; 2], steps: &[Step], pace: Pace) -> Option<Differe
         let Some(operation) = chosen else { continue };
         story.push(format!("client {client} {}", describe::operation(&operation)));
         sides.iter_mut().for_each(|side| side.perform(client, &operation));
-        if sides[0].sights.iter().any(|(_, sight)| is_accident(sight)) {
+        if is_accident(&sides[0].sights) {
             break;
         }
 
@@ -69,9 +70,15 @@ pub fn play(targets: [&Target; 2], steps: &[Step], pace: Pace) -> Option<Differe
     difference
 }
 
-/// RabbitMQ ends the connection with an Erlang term when a commit finds its queue deleted.
-fn is_accident(sight: &Sight) -> bool {
-    matches!(sight, Sight::Closed(closed) if closed.text.contains("failed to deliver message"))
+/// RabbitMQ ends the connection with an Erlang term when a commit finds its queue deleted. And
+/// what a failed commit requeues can reach its channel just ahead of the close.
+fn is_accident(sights: &[(usize, Sight)]) -> bool {
+    let has_closed = |text| {
+        sights.iter().any(|(_, it)| matches!(it, Sight::Closed(it) if it.text.contains(text)))
+    };
+    let is_redelivery = |(_, sight): &(usize, Sight)| matches!(sight, Sight::Command(it) if Delivery::of(it).is_some_and(|it| it.redelivered));
+    has_closed("failed to deliver message")
+        || has_closed("partial tx completion") && sights.iter().any(is_redelivery)
 }
 
 /// Looks at both brokers until they agree twice running, or patience runs out.
