@@ -1,9 +1,12 @@
 //! A message in one queue.
 
+use xxhash_rust::xxh3::xxh3_128_with_seed;
+
 use crate::base::{QueueId, Time};
-use crate::message::{Message, Packable, Parcel};
+use crate::message::{Message, MessageView, Packable, Parcel};
 use crate::store::{LaneKey, Log};
-use crate::topology::QueueSettings;
+use crate::topology::{QueueSettings, deduplication_key};
+use crate::wire::RawValue;
 
 /// What holding a message in RAM costs beside its bytes.
 const OVERHEAD_BYTES: usize = 80;
@@ -85,4 +88,10 @@ impl Entry {
         };
         after(message.expiration()).min(after(settings.message_ttl))
     }
+}
+
+/// What tells duplicates. Never zero, which in a note means none.
+pub fn fingerprint(message: MessageView) -> Option<u128> {
+    let RawValue { tag, bytes } = deduplication_key(message.headers())?;
+    Some(xxh3_128_with_seed(bytes, tag.into()) | 1)
 }

@@ -11,7 +11,7 @@ use super::entry::Entry;
 use super::services::Services;
 use crate::base::{Map, RangeSet, SequenceMap, Time};
 use crate::message::{Packable, Parcel};
-use crate::store::{LaneKey, Loaded, LoadedEntry, Log, RecoveredLane, Selection, Target};
+use crate::store::{LaneKey, Loaded, LoadedEntry, Log, RecoveredLane, Selection};
 
 const LOGS: [Log; 2] = [Log::Durable, Log::Spill];
 const NOTHING: u64 = u64::MAX;
@@ -29,6 +29,8 @@ pub struct Lane {
     unloaded: [u64; 2],
     loading: [bool; 2],
     delivered_below: u64,
+    /// When the last head to leave RAM was published. No later head is older.
+    pub published_since: Time,
     deadlines: BinaryHeap<Reverse<(Time, u64)>>,
     taken: RangeSet,
     batch: Option<Box<DueBatch>>,
@@ -58,6 +60,7 @@ impl Lane {
             unloaded: [NOTHING; 2],
             loading: [false; 2],
             delivered_below: 0,
+            published_since: Time(0),
             deadlines: BinaryHeap::new(),
             taken: RangeSet::default(),
             batch: None,
@@ -158,14 +161,13 @@ impl Lane {
         if next == NOTHING || self.loading[log as usize] {
             return None;
         }
-        let bytes = services.memory.load_bytes();
+        let bytes = services.load_bytes();
         let is_blocked = self.head().is_none();
         let is_low = self.window_bytes < 2 * bytes && !services.memory.is_tight();
         if !is_blocked && !is_low {
             return None;
         }
         self.loading[log as usize] = true;
-        services.memory.loads_in_flight += 1;
         services.log(log).load(self.key, Selection::From { sequence: next, bytes })
     }
 
@@ -175,7 +177,6 @@ impl Lane {
         let is_current = match &loaded.selection {
             Selection::From { sequence, .. } => {
                 self.loading[log as usize] = false;
-                services.memory.loads_in_flight -= 1;
                 *sequence == self.unloaded[log as usize]
             }
             Selection::Only(sequences) => {
@@ -273,7 +274,7 @@ impl Lane {
                 None => batch.on_disk.push(sequence),
             }
             let average_bytes = (self.body_bytes / self.count.max(1)) as usize;
-            if batch.on_disk.len() * average_bytes > 4 * services.memory.load_bytes() {
+            if batch.on_disk.len() * average_bytes > 4 * services.load_bytes() {
                 break;
             }
         }
@@ -307,18 +308,15 @@ impl Lane {
 
     /// Moves the oldest messages in RAM out of it, and returns how many bytes that freed.
     pub fn evict(&mut self, wanted_bytes: usize, services: &mut Services) -> usize {
+        if let Some(head) = self.head() {
+            self.published_since = head.message.view().published_at();
+        }
         let mut freed = 0;
         while freed < wanted_bytes
             && let Some((sequence, entry)) = self.window.pop_first()
         {
             if entry.log.is_none() {
-                let note = (entry.deliveries > 0).then(|| crate::store::Note {
-                    deliveries: entry.deliveries,
-                    ..Default::default()
-                });
-                services
-                    .spill
-                    .append(&[Target { lane: self.key, sequence, note }], entry.message.view());
+                services.spill_entry(self.key, sequence, &entry);
             }
             freed += entry.footprint();
             self.leave_on_disk(entry.log.unwrap_or(Log::Spill), entry.lend(), services);
@@ -347,7 +345,6 @@ impl Lane {
         let due = self.batch.iter().flat_map(|batch| batch.entries.values());
         services.memory.used_bytes -=
             self.window_bytes + due.map(<Entry>::footprint).sum::<usize>();
-        services.memory.loads_in_flight -= self.loading.iter().filter(|loading| **loading).count();
         services.durable.forget(self.key);
         services.spill.forget(self.key);
     }

@@ -19,19 +19,12 @@ pub struct Memory {
     budget_bytes: usize,
     /// Queues that may have ready messages in RAM. They take turns to give them up.
     pub residents: VecDeque<QueueId>,
-    pub loads_in_flight: usize,
     is_relieving: bool,
 }
 
 impl Memory {
     pub fn new(budget_bytes: usize) -> Self {
-        Self {
-            used_bytes: 0,
-            budget_bytes,
-            residents: VecDeque::new(),
-            loads_in_flight: 0,
-            is_relieving: false,
-        }
+        Self { used_bytes: 0, budget_bytes, residents: VecDeque::new(), is_relieving: false }
     }
 
     /// So little is in use that even a stored message which nobody waits for may stay.
@@ -74,10 +67,10 @@ impl Memory {
     }
 
     /// How much one lane reads from disk at a time: less when many do so at once.
-    pub fn load_bytes(&self) -> usize {
+    pub fn load_bytes(&self, loads_in_flight: usize) -> usize {
         let room = (self.budget_bytes / 2).saturating_sub(self.used_bytes);
         let share = self.budget_bytes / 64 / (self.residents.len() + 1);
-        (share.max(room / 16) / (self.loads_in_flight + 1))
+        (share.max(room / 16) / (loads_in_flight + 1))
             .clamp(self.budget_bytes.min(16 << 20) / 1024 + 1, LARGEST_LOAD_BYTES)
     }
 }

@@ -10,7 +10,7 @@ use super::entry::{Entry, Stored};
 use super::services::Services;
 use crate::base::{QueueId, Time};
 use crate::message::Packable;
-use crate::store::{LaneKey, Loaded, Selection, Target};
+use crate::store::{LaneKey, Loaded, Log, Selection};
 
 pub const COPIES_LANE: u16 = 257;
 const COPIES_PER_LOAD: usize = 512;
@@ -119,10 +119,9 @@ impl Returned {
         while freed < wanted_bytes
             && let Some((place, (entry, expires_at))) = self.resident.pop_last()
         {
-            let (sequence, message) = (services.spill.next_sequence(), entry.message.view());
-            services.spill.append(&[Target { lane, sequence, note: None }], message);
-            let copy =
-                Copied { sequence, size: message.size() as u32, body_bytes: entry.body_bytes() };
+            let (sequence, size) = (services.spill.next_sequence(), entry.message.view().size());
+            services.spill_entry(lane, sequence, &entry);
+            let copy = Copied { sequence, size: size as u32, body_bytes: entry.body_bytes() };
             let evicted = self.evicted.get_or_insert_with(|| {
                 Box::new(Evicted { lane, entries: BTreeMap::new(), loading: BTreeMap::new() })
             });
@@ -147,26 +146,31 @@ impl Returned {
         self.evicted.as_mut()?.load(due.map(|(_, place)| *place).collect(), services)
     }
 
-    pub fn handle_loaded(&mut self, loaded: &Loaded, services: &mut Services) {
+    /// Returns the fingerprints of messages that turned out damaged.
+    pub fn handle_loaded(&mut self, loaded: &Loaded, services: &mut Services) -> Vec<u128> {
         let Selection::Only(sequences) = &loaded.selection else { unreachable!("it asks so") };
         // Otherwise the queue was purged meanwhile.
         let is_current = |evicted: &&mut Box<Evicted>| evicted.loading.keys().eq(sequences);
-        let Some(evicted) = self.evicted.as_mut().filter(is_current) else { return };
+        let Some(evicted) = self.evicted.as_mut().filter(is_current) else { return Vec::new() };
         let intact = loaded.entries.iter().filter(|found| !found.damaged);
         let mut found = intact.zip(loaded.messages.unpack()).peekable();
         for (sequence, place) in std::mem::take(&mut evicted.loading) {
             let (stand_in, expires_at) = evicted.entries.remove(&place).expect("it was chosen");
-            services.spill.settle(evicted.lane, sequence, stand_in.message.size as usize);
+            let size = stand_in.message.size as usize;
+            services.spill.settle(evicted.lane, sequence, size);
             if let Some((_, message)) = found.next_if(|(found, _)| found.sequence == sequence) {
                 let entry = stand_in.with(message.keep());
                 services.memory.used_bytes += entry.footprint();
                 self.resident.insert(place, (entry, expires_at));
             } else {
                 // The copy is damaged. A durable original comes back at the next start.
+                let original = stand_in.stored(evicted.lane.queue, size);
+                services.settle(original.filter(|original| original.log == Log::Spill));
                 self.deadlines.remove(&(expires_at, place));
                 self.body_bytes -= u64::from(stand_in.message.body_bytes);
             }
         }
+        loaded.entries.iter().filter(|found| found.damaged).map(|found| found.fingerprint).collect()
     }
 
     /// Drops every message, and returns those that a log still holds.
@@ -190,7 +194,7 @@ impl Evicted {
         if !self.loading.is_empty() {
             return None;
         }
-        let mut room = services.memory.load_bytes();
+        let mut room = services.load_bytes();
         for place in places {
             if let Some((Entry { message: copy, .. }, _)) =
                 self.entries.get(&place).filter(|_| room > 0)

@@ -3,6 +3,7 @@
 use super::advance::Head;
 use super::contents::HELD_LANE;
 use super::dead_letter::Reason;
+use super::lane::Lane;
 use super::services::Context;
 use super::state::Queue;
 use crate::base::Time;
@@ -73,7 +74,7 @@ impl Queue {
     /// The queue's own time to live runs out in order, so the head tells when.
     fn expire_head(&mut self, lane: usize, drops: &mut u32, context: &mut Context) -> bool {
         while self.settings.message_ttl.is_some() && self.contents.lanes[lane].has_more() {
-            match self.contents.lanes[lane].head().map(|head| head.expires_at(&self.settings)) {
+            match self.head_expires_at(&self.contents.lanes[lane], context.now) {
                 Some(expires_at) if expires_at > context.now => break,
                 Some(_) if !self.may_drop(drops, context) => return false,
                 Some(_) => {
@@ -87,6 +88,18 @@ impl Queue {
             }
         }
         true
+    }
+
+    /// At the earliest, or `None` if it takes a read to tell. A head that has left RAM is read
+    /// only once it may be due, as memory may never hold the heads of all lanes at once.
+    pub fn head_expires_at(&self, lane: &Lane, now: Time) -> Option<Time> {
+        let time_to_live = self.settings.message_ttl?;
+        match lane.head() {
+            Some(head) => Some(head.expires_at(&self.settings)),
+            None => {
+                Some(lane.published_since + time_to_live).filter(|at| lane.has_more() && *at > now)
+            }
+        }
     }
 
     /// Acts on the messages of a lane whose own deadline has passed.

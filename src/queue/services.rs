@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Agenda;
 use super::answers::{Answer, Answers, Asker, Sender};
-use super::entry::{Entry, Stored};
+use super::entry::{Entry, Stored, fingerprint};
 use super::forwarder::Forwarder;
 use super::memory::Memory;
 use super::report::QueueCounters;
@@ -13,7 +13,7 @@ use crate::base::{QueueId, ShardId, Time};
 use crate::latency::{Histogram, Recorder, new_histogram};
 use crate::mail::{Creditor, Post, Reply, Surroundings, ToQueues, ToSessions};
 use crate::message::Parcel;
-use crate::store::{Log, Store, Target};
+use crate::store::{LaneKey, Log, Note, Store, Target};
 use crate::topology::Topology;
 
 pub struct Services {
@@ -113,11 +113,25 @@ impl Services {
         entry.stored(queue, entry.message.view.size())
     }
 
+    /// Appends the entry to the spill log, noting what is needed even if the message gets damaged.
+    pub fn spill_entry(&mut self, lane: LaneKey, sequence: u64, entry: &Entry) {
+        let message = entry.message.view();
+        let fingerprint = fingerprint(message).unwrap_or(0);
+        let note = Note { deliveries: entry.deliveries, fingerprint, ..Note::default() };
+        let note = (note != Note::default()).then_some(note);
+        self.spill.append(&[Target { lane, sequence, note }], message);
+    }
+
     #[inline(always)]
     pub fn settle(&mut self, stored: Option<Stored>) {
         if let Some(Stored { log, lane, sequence, size }) = stored {
             self.log(log).settle(lane, sequence, size);
         }
+    }
+
+    #[inline]
+    pub fn load_bytes(&self) -> usize {
+        self.memory.load_bytes(self.durable.loads_in_flight() + self.spill.loads_in_flight())
     }
 
     pub fn should_evict(&self) -> bool {

@@ -3,11 +3,10 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use xxhash_rust::xxh3::xxh3_128_with_seed;
-
 use super::answers::Asker;
 use super::consumers::Consumers;
 use super::contents::Contents;
+use super::entry::fingerprint;
 use super::report::QueueCounters;
 use super::returned::COPIES_LANE;
 use super::services::{Context, Services};
@@ -15,8 +14,7 @@ use crate::base::{QueueId, Set, Time};
 use crate::mail::{Reply, Request, ToSessions};
 use crate::message::MessageView;
 use crate::store::{Loaded, RecoveredLane};
-use crate::topology::{QueueDefinition, QueueSettings, deduplication_key};
-use crate::wire::RawValue;
+use crate::topology::{QueueDefinition, QueueSettings};
 
 pub struct Queue {
     pub id: QueueId,
@@ -117,13 +115,12 @@ impl Queue {
     }
 
     pub fn handle_loaded(&mut self, loaded: Loaded, context: &mut Context) {
-        if loaded.lane.lane == COPIES_LANE {
-            self.contents.returned.handle_loaded(&loaded, context);
-        } else {
-            for lost in self.contents.lane(loaded.lane.lane, context).handle_loaded(loaded, context)
-            {
-                self.fingerprints.remove(&lost);
-            }
+        let lost = match loaded.lane.lane {
+            COPIES_LANE => self.contents.returned.handle_loaded(&loaded, context),
+            lane => self.contents.lane(lane, context).handle_loaded(loaded, context),
+        };
+        for fingerprint in lost {
+            self.fingerprints.remove(&fingerprint);
         }
         self.note_resident(context);
     }
@@ -146,10 +143,4 @@ impl Queue {
             self.consumers.all.values().map(|consumer| consumer.unacked_footprint).sum::<usize>();
         self.contents.destroy(context);
     }
-}
-
-/// Never zero, which in a note means none.
-fn fingerprint(message: MessageView) -> Option<u128> {
-    let RawValue { tag, bytes } = deduplication_key(message.headers())?;
-    Some(xxh3_128_with_seed(bytes, tag.into()) | 1)
 }

@@ -22,10 +22,8 @@ impl Queue {
         if !self.is_unfinished {
             at = at.min(self.contents.returned.next_deadline()).min(self.next_deadline(HELD_LANE));
             for lane in &self.contents.lanes {
-                let head = lane.head().filter(|_| self.settings.message_ttl.is_some());
-                at = at
-                    .min(lane.next_deadline())
-                    .min(head.map_or(Time::NEVER, |head| head.expires_at(&self.settings)));
+                let head = self.head_expires_at(lane, context.now);
+                at = at.min(lane.next_deadline()).min(head.unwrap_or(Time::NEVER));
             }
         }
         if at < self.timer_at {

@@ -156,6 +156,11 @@ impl Store {
         Some(load.into_loaded())
     }
 
+    #[inline]
+    pub fn loads_in_flight(&self) -> usize {
+        (self.upkeep.loads_started - self.upkeep.loads_finished) as usize
+    }
+
     /// Asks for a commit without delay, and returns the watermark that will cover all so far.
     pub fn barrier(&mut self) -> Watermark {
         self.appender.barrier(!self.settlements.is_empty())

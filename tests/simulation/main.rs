@@ -16,6 +16,7 @@ mod process;
 mod races;
 mod rot;
 mod run;
+mod spilling;
 mod turns;
 mod workload;
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use warrenmq::topology::{Command, QueueDeclaration};
 use warrenmq::wire::method::*;
-use warrenmq::wire::{Table, write_content};
+use warrenmq::wire::write_content;
 
 use crate::harness::rig::Rig;
 use crate::harness::{Clock, MemoryDisk};
@@ -57,16 +57,8 @@ fn a_message_whose_last_frame_ends_badly_is_dropped_wherever_reads_cut_it() {
 fn a_large_import_leaves_turns_for_messages() {
     let mut rig = Rig::start(&MemoryDisk::new(|_| false), 1, Clock::new(0)).unwrap();
     let declare = |number| {
-        Command::DeclareQueue(QueueDeclaration {
-            vhost: "/".into(),
-            name: format!("q{number}"),
-            durable: false,
-            auto_delete: false,
-            exclusive: false,
-            server_named: false,
-            connection: None,
-            arguments: Table::default(),
-        })
+        let (vhost, name) = ("/".into(), format!("q{number}"));
+        Command::DeclareQueue(QueueDeclaration { vhost, name, ..Default::default() })
     };
     rig.broker.execute(Command::Batch((0..500).map(declare).collect()), rig.clock.now);
     let (deadline, mut before) = (rig.clock.now + PAUSE, 0);
