@@ -24,12 +24,12 @@ impl Topology {
         let QueueDeclaration { name, durable, auto_delete, exclusive, .. } = declaration;
         let vhost = self.existing_vhost(&declaration.vhost)?;
         let located = vhost.locate(Resource::Queue(name));
-        check_size(&declaration.arguments, located)?;
         let arguments = with_default_type(declaration, vhost.metadata.default_queue_type);
         check_queue_type(located, &arguments)?;
         if let Some(queue) = vhost.queue(name.as_bytes()) {
             return check_same_queue(queue, declaration, &arguments).map(|()| None);
         }
+        check_size(&declaration.arguments, located)?;
         check_name("the queue name", name)?;
         check_names_exchange(located, &arguments, "x-dead-letter-exchange")?;
         check_queue_arguments(located, &arguments)?;
@@ -75,7 +75,6 @@ impl Topology {
         let ExchangeDeclaration { name, durable, arguments, .. } = declaration;
         let vhost = self.existing_vhost(&declaration.vhost)?;
         let located = vhost.locate(Resource::Exchange(name));
-        check_size(arguments, located)?;
         let kind = ExchangeKind::from_name(&declaration.kind).ok_or_else(|| {
             precondition_failed(format_args!("unknown exchange type '{}'", declaration.kind))
         })?;
@@ -87,6 +86,7 @@ impl Topology {
             let reason = format!("exchange name '{name}' contains reserved prefix 'amq.*'");
             return Err(ReplyCode::AccessRefused.because(reason));
         }
+        check_size(arguments, located)?;
         check_name("the exchange name", name)?;
         check_names_exchange(located, arguments, "alternate-exchange")?;
         check_exchange_arguments(kind, arguments)?;

@@ -1,6 +1,7 @@
 //! Declaring, binding and deleting, with the reply texts of RabbitMQ 4.2.5.
 
 use super::*;
+use crate::base::limits::ARGUMENT_BYTES;
 
 #[test]
 fn invalid_queue_arguments_are_refused() {
@@ -204,6 +205,15 @@ fn limits_refuse_only_what_is_new_and_free_up_again() {
         broker.refusal(queue("q2", [])),
         "PRECONDITION_FAILED - cannot declare queue 'q2': queue limit in vhost '/' (1) is reached"
     );
+}
+
+#[test]
+fn the_limit_on_arguments_refuses_only_what_is_new() {
+    let padded = || [("padding", "p".repeat(ARGUMENT_BYTES).as_str().into())];
+    let mut broker = Broker::new();
+    broker.run([queue("q", []), exchange("x", "direct", [])]);
+    broker.run([queue("q", padded()), exchange("x", "direct", padded())]);
+    assert!(broker.refusal(queue("new", padded())).contains("exceed the limit"));
 }
 
 #[test]
