@@ -34,7 +34,7 @@ impl Alarm {
         self.disk | self.memory
     }
 
-    fn reason(self) -> &'static str {
+    pub fn reason(self) -> &'static str {
         if self.disk { "low on disk" } else { "low on memory" }
     }
 }

@@ -5,6 +5,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::prelude::*;
 use crate::admin::json::Integer;
 use crate::admin::link::{Content, Link};
+use crate::base::ShardId;
 use crate::wire::method::*;
 use crate::wire::{Method, Properties, RawTable, Table};
 
@@ -127,8 +128,10 @@ pub async fn publish_on(
     properties: &[u8],
     body: &[u8],
 ) -> Result<bool> {
-    if caller.node.has_disk_alarm() {
-        return Err(Refusal::unavailable("the disk is nearly full, so publishers are blocked"));
+    // Every shard is told of an alarm.
+    let alarm = caller.node.ask(ShardId(0), |shard, _| shard.sessions.report().alarm).await;
+    if alarm.is_raised() {
+        return Err(Refusal::unavailable(format!("publishers are blocked: {}", alarm.reason())));
     }
     let (exchange, routing_key) = (exchange.as_bytes(), routing_key.as_bytes());
     link.send(ConfirmSelect { no_wait: true });

@@ -237,6 +237,11 @@ fn publishers_are_blocked_while_the_heap_is_far_over_the_budget() {
     publisher.publish(Message::to("q", ""));
     publisher.connection.receive(0, |told| told.method().name() == "connection.blocked").unwrap();
     assert_eq!(broker.api().get("/api/nodes")[0]["mem_alarm"], true);
+    let (status, refusal) = broker.api().request("GET", "/api/aliveness-test/%2F", ().into());
+    assert_eq!(
+        (status, &refusal["reason"]),
+        (503, &"publishers are blocked: low on memory".into())
+    );
     drop(upload);
     assert_eq!(publisher.confirms([1]), [true]);
 }
