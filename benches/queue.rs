@@ -12,7 +12,7 @@ use warrenmq::session::Peer;
 use warrenmq::shard::{Foundation, Shard};
 use warrenmq::topology::{Command, QueueDeclaration};
 use warrenmq::wire::method::*;
-use warrenmq::wire::{PROTOCOL_HEADER, Table, write_content};
+use warrenmq::wire::{PROTOCOL_HEADER, write_content};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -25,17 +25,7 @@ fn consuming(folder: &tempfile::TempDir, no_ack: bool) -> (Shard, ConnectionKey)
     let sizing =
         Sizing::new(&Config { shards: Some(1), ..Config::default() }, disk.space().unwrap());
     let mut foundation = Foundation::read(disk, sizing.shards, 0).unwrap();
-    let (vhost, name, arguments) = ("/".into(), "q".into(), Table::default());
-    let queue = QueueDeclaration {
-        vhost,
-        name,
-        durable: false,
-        auto_delete: false,
-        exclusive: false,
-        server_named: false,
-        connection: None,
-        arguments,
-    };
+    let queue = QueueDeclaration { vhost: "/".into(), name: "q".into(), ..Default::default() };
     foundation.topology.execute(Command::DeclareQueue(queue), &mut Vec::new()).unwrap();
     foundation.store().unwrap();
     let mut shard = foundation.open_shard(ShardId(0), &Arc::default(), [0; 32], Time(1)).unwrap();

@@ -1,5 +1,5 @@
 //! What loopback TCP allows with no broker at all: an echo, in the shapes of the workloads that
-//! the kernel bounds. Both ends poll without sleeping, each on a core of its own.
+//! the kernel bounds. Each end is a thread that polls without sleeping, so give it two idle cores.
 
 use std::io::{ErrorKind, Read, Result, Write};
 use std::net::{TcpListener, TcpStream};

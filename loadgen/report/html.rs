@@ -9,7 +9,7 @@ use super::chart::chart;
 use super::figures::Figure;
 use super::markup::{DRAWING_STYLE, colour_class, escape};
 use super::plot::{percentile_plot, throughput_plot};
-use super::terminal::{COMPARISON_TEXT_COLUMNS, comparison, latency_rows};
+use super::tables::{COMPARISON_TEXT_COLUMNS, comparison, latency_rows};
 use super::{Report, Series};
 
 const PAGE_STYLE: &str = include_str!("page.css");

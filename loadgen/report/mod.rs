@@ -6,6 +6,7 @@ mod files;
 mod html;
 mod markup;
 mod plot;
+mod tables;
 mod terminal;
 #[cfg(test)]
 mod tests;

@@ -19,7 +19,7 @@ fn report(label: &str, outcomes: Vec<Outcome>) -> Report {
 fn brokers_are_compared_with_the_last_and_a_faulty_run_gets_no_figure() {
     let unsupported = Outcome::Unsupported("no".into());
     let outcomes = vec![measured(3000.0, 0), measured(9000.0, 1), unsupported, measured(1200.0, 0)];
-    let (_, rows) = terminal::comparison(&report("a", outcomes));
+    let (_, rows) = tables::comparison(&report("a", outcomes));
     assert_eq!(rows, [["small", "msg/s", "(2.5×) 3,000", "failed", "not supported", "1,200"]]);
 }
 

@@ -6,15 +6,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use warrenmq::wire::method::{
     BasicAck, BasicGet, BasicGetOk, BasicPublish, ChannelClose, ChannelCloseOk, ChannelOpen,
-    ChannelOpenOk, ConfirmSelect, ConfirmSelectOk, QueueBindOk, QueueDeclareOk, QueueDelete,
-    QueueDeleteOk, QueueUnbind, QueueUnbindOk,
+    ChannelOpenOk, ConfirmSelect, ConfirmSelectOk, QueueBind, QueueBindOk, QueueDeclareOk,
+    QueueDelete, QueueDeleteOk, QueueUnbind, QueueUnbindOk,
 };
 use warrenmq::wire::{Encode, Properties, Table, write_content};
 
 use super::Run;
-use super::names::number;
 use super::shared::{Count, Phase};
-use super::topology::{bind, declaration};
+use super::topology::{declaration, with_binding};
 use crate::client::{CHANNEL, Connection};
 use crate::workload::Churn;
 
@@ -74,11 +73,10 @@ fn replace_queue(run: &Run, connection: &mut Connection, cycle: usize) -> Result
 /// The routes lie above those that messages take, so the binding never changes where one goes.
 fn bind_and_unbind(run: &Run, connection: &mut Connection, cycle: usize) -> Result<()> {
     let route = run.workload.routes() + cycle % SPARE_ROUTES;
-    bind(run, route, &mut connection.out);
-    connection.expect(QueueBindOk::ID)?;
-    let (key, arguments) = run.names.binding(route);
-    let queue = &run.names.queue(&number(route % run.workload.queues));
-    let exchange = run.names.exchange();
-    let unbind = QueueUnbind { ticket: 0, queue, exchange, routing_key: &key, arguments };
-    connection.call(&unbind, QueueUnbindOk::ID).map(drop)
+    with_binding(run, route, |bind| {
+        connection.call(&bind, QueueBindOk::ID)?;
+        let QueueBind { ticket, queue, exchange, routing_key, arguments, .. } = bind;
+        let unbind = QueueUnbind { ticket, queue, exchange, routing_key, arguments };
+        connection.call(&unbind, QueueUnbindOk::ID).map(drop)
+    })
 }

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use warrenmq::wire::method::BasicPublish;
-use warrenmq::wire::{Encode, Properties, RawTable, Table, write_body, write_content_header};
+use warrenmq::wire::{
+    Encode, FRAME_START_BYTES, Properties, RawTable, Table, write_body, write_content_header,
+};
 
 use super::Run;
 use super::names::{DIRECT_REPLY_TO, NUMBER_DIGITS};
@@ -18,7 +20,6 @@ const PUBLISHER: &str = "<publ>";
 const PLACEHOLDERS: [&str; 3] = [ROUTE, SERIAL, PUBLISHER];
 
 const TRANSIENT: u8 = 1;
-const BODY_FRAME_START_BYTES: usize = 7;
 const WRITE_BYTES: usize = 64 << 10;
 /// Longer than any run, and within what brokers accept for a TTL or a delay.
 const PARKING_TIME: Duration = Duration::from_hours(24 * 45);
@@ -112,7 +113,7 @@ impl Template {
         let blanks = (bytes.windows(NUMBER_DIGITS).enumerate())
             .filter_map(|(offset, text)| Some((offset, placeholder(text)?)))
             .collect();
-        let stamp_offset = bytes.len() + BODY_FRAME_START_BYTES;
+        let stamp_offset = bytes.len() + FRAME_START_BYTES;
         write_body(&mut bytes, CHANNEL, run.bodies.of_size(variant.size), frame_max);
         Self { bytes, blanks, stamp_offset, priority: variant.priority }
     }

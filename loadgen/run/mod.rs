@@ -10,6 +10,7 @@ mod ledger;
 mod message;
 mod names;
 mod outcome;
+mod parking;
 mod progress;
 mod publisher;
 mod shared;
@@ -27,6 +28,7 @@ use self::conductor::{Conductor, Timing};
 use self::message::Messages;
 use self::names::Names;
 pub use self::outcome::{Faults, Latency, Measurement, Outcome, Rates};
+use self::parking::{park, parked};
 use self::shared::{Count, Phase, Shared};
 use self::topology::Topology;
 use self::worker::{Findings, Worker};
@@ -78,15 +80,11 @@ pub fn run(workload: &Workload, broker: &Broker, interrupted: &AtomicBool) -> Ou
     }
 }
 
-fn parked(workload: &Workload) -> u64 {
-    workload.backlog - workload.standing_backlog()
-}
-
 fn prepare(run: &Run, topology: &mut Topology) -> Result<Messages> {
     run.check_interrupt()?;
     let mut connection = Connection::open(run.broker, 0)?;
     topology.declare(&mut connection)?;
-    topology.park(&mut connection, parked(run.workload))?;
+    park(run, &mut connection)?;
     let messages = Messages::new(run, connection.frame_max());
     connection.close()?;
     Ok(messages)

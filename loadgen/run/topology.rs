@@ -3,15 +3,13 @@
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use warrenmq::wire::method::{
-    BasicQos, BasicQosOk, ExchangeDeclare, ExchangeDeclareOk, ExchangeDelete, ExchangeDeleteOk,
-    QueueBind, QueueBindOk, QueueDeclare, QueueDeclareOk, QueueDelete, QueueDeleteOk,
+    ExchangeDeclare, ExchangeDeclareOk, ExchangeDelete, ExchangeDeleteOk, QueueBind, QueueBindOk,
+    QueueDeclare, QueueDeclareOk, QueueDelete, QueueDeleteOk,
 };
 use warrenmq::wire::{Encode, Table};
 
 use super::Run;
-use super::message::{Particulars, Template};
 use super::names::number;
-use crate::check::Stamp;
 use crate::client::{CHANNEL, Connection};
 use crate::workload::{Churn, Reply};
 
@@ -45,7 +43,9 @@ impl<'a> Topology<'a> {
         for first in (0..bindings).step_by(PIPELINED) {
             self.run.check_interrupt()?;
             let mut round = first..bindings.min(first + PIPELINED);
-            round.clone().for_each(|route| bind(self.run, route, &mut connection.out));
+            for route in round.clone() {
+                with_binding(self.run, route, |bind| bind.encode(CHANNEL, &mut connection.out));
+            }
             round.try_for_each(|_| connection.expect(QueueBindOk::ID).map(drop))?;
         }
         Ok(())
@@ -63,24 +63,6 @@ impl<'a> Topology<'a> {
             ExchangeDeclare { exchange, kind, durable: true, arguments, ..Default::default() };
         connection.call(&declare, ExchangeDeclareOk::ID)?;
         self.has_exchange = true;
-        Ok(())
-    }
-
-    /// Publishes `count` messages that wait, on timers, until the run removes them.
-    pub fn park(&self, connection: &mut Connection, count: u64) -> Result<()> {
-        let template = Template::parked(self.run, connection.frame_max());
-        for serial in 1..=count {
-            let route = (serial % self.run.workload.routes() as u64) as u32;
-            // No stream has this id, so a parked message that arrives counts as unexpected.
-            let stamp = Stamp { id: u64::MAX, sent_nanos: u64::MAX };
-            let particulars = Particulars { route, serial: serial as u32, publisher: 0, stamp };
-            template.write(&mut connection.out, &particulars);
-            if connection.out.len() > 1 << 20 || serial == count {
-                self.run.check_interrupt()?;
-                // Any reply shows that the broker has read what came before.
-                connection.call(&BasicQos::default(), BasicQosOk::ID)?;
-            }
-        }
         Ok(())
     }
 
@@ -120,13 +102,12 @@ pub fn declaration(queue: &str, arguments: Table) -> QueueDeclare<'_> {
     QueueDeclare { queue, durable: true, arguments, ..Default::default() }
 }
 
-/// Writes the request that binds `route` to its queue.
-pub fn bind(run: &Run, route: usize, out: &mut Vec<u8>) {
+/// Makes use of the request that binds `route` to its queue.
+pub fn with_binding<T>(run: &Run, route: usize, act: impl FnOnce(QueueBind) -> T) -> T {
     let (key, arguments) = run.names.binding(route);
     let queue = &run.names.queue(&number(route % run.workload.queues));
     let exchange = run.names.exchange();
-    QueueBind { queue, exchange, routing_key: &key, arguments, ..Default::default() }
-        .encode(CHANNEL, out);
+    act(QueueBind { queue, exchange, routing_key: &key, arguments, ..Default::default() })
 }
 
 /// The name and arguments of every queue of the run.

@@ -1,6 +1,6 @@
 //! Latency histograms, and the forms in which the broker and the load generator show them.
 //!
-//! Every value is in nanoseconds.
+//! Times are in nanoseconds.
 
 mod chart;
 mod hgrm;

@@ -1,11 +1,11 @@
 //! The summary of a histogram that tables and JSON show.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::Histogram;
 
 /// All zero for an empty histogram.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Percentiles {
     pub count: u64,
     pub min_nanos: u64,

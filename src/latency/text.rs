@@ -1,4 +1,4 @@
-//! Durations, counts and percentiles as a terminal shows them.
+//! Percentile tables, and the durations and counts in them, as a terminal shows them.
 
 use super::Percentiles;
 use crate::base::align;

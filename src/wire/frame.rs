@@ -6,8 +6,10 @@ use crate::base::{Room, append_with};
 
 pub const PROTOCOL_HEADER: [u8; 8] = *b"AMQP\0\0\x09\x01";
 pub const FRAME_END: u8 = 0xCE;
-/// The bytes around a payload: kind, channel and size before it, the end octet after.
-pub const FRAME_OVERHEAD: usize = 8;
+/// Kind, channel and size.
+pub const FRAME_START_BYTES: usize = 7;
+/// The bytes around a payload: the start before it, the end octet after.
+pub const FRAME_OVERHEAD: usize = FRAME_START_BYTES + 1;
 pub const HEARTBEAT: [u8; 8] = [FrameKind::Heartbeat as u8, 0, 0, 0, 0, 0, 0, FRAME_END];
 const BASIC_CLASS: u16 = 60;
 
@@ -48,7 +50,7 @@ impl<'a> Frame<'a> {
     /// Like `parse`, for a caller that leaves errors to another.
     #[inline(always)]
     pub fn whole(input: &'a [u8], max_payload_bytes: usize) -> Option<Self> {
-        let (start, rest) = input.split_first_chunk::<7>()?;
+        let (start, rest) = input.split_first_chunk::<FRAME_START_BYTES>()?;
         let (kind, size) = (FrameKind::of(start[0])?, payload_bytes(start));
         if size > max_payload_bytes || *rest.get(size)? != FRAME_END {
             return None;
@@ -58,7 +60,9 @@ impl<'a> Frame<'a> {
 
     /// How many more bytes tell the size of the frame begun in `partial`, or else complete it.
     pub fn missing_bytes(partial: &[u8]) -> usize {
-        let needed = partial.first_chunk().map_or(7, |start| payload_bytes(start) + FRAME_OVERHEAD);
+        let needed = partial
+            .first_chunk()
+            .map_or(FRAME_START_BYTES, |start| payload_bytes(start) + FRAME_OVERHEAD);
         needed.saturating_sub(partial.len())
     }
 
@@ -81,7 +85,7 @@ impl<'a> Frame<'a> {
 
 /// Fails if no further input can make a frame of this.
 fn check_start(input: &[u8], max_payload_bytes: usize) -> Result<()> {
-    let Some((start, rest)) = input.split_first_chunk::<7>() else { return Ok(()) };
+    let Some((start, rest)) = input.split_first_chunk::<FRAME_START_BYTES>() else { return Ok(()) };
     let size = payload_bytes(start);
     let reason = match rest.get(size) {
         _ if FrameKind::of(start[0]).is_none() => format!("unknown frame type {}", start[0]),
@@ -95,12 +99,12 @@ fn check_start(input: &[u8], max_payload_bytes: usize) -> Result<()> {
 }
 
 #[inline(always)]
-fn channel_of(start: &[u8; 7]) -> u16 {
+fn channel_of(start: &[u8; FRAME_START_BYTES]) -> u16 {
     u16::from_be_bytes([start[1], start[2]])
 }
 
 #[inline(always)]
-fn payload_bytes(start: &[u8; 7]) -> usize {
+fn payload_bytes(start: &[u8; FRAME_START_BYTES]) -> usize {
     u32::from_be_bytes([start[3], start[4], start[5], start[6]]) as usize
 }
 
@@ -128,13 +132,13 @@ fn frame_start(room: Room, kind: FrameKind, channel: u16, size: usize) -> Room {
 
 /// The channel and the payload's size, if `bytes` are just what `start_body_frame` writes.
 pub fn body_frame_started(bytes: &[u8]) -> Option<(u16, usize)> {
-    let start: &[u8; 7] = bytes.try_into().ok()?;
+    let start: &[u8; FRAME_START_BYTES] = bytes.try_into().ok()?;
     (start[0] == FrameKind::Body as u8).then(|| (channel_of(start), payload_bytes(start)))
 }
 
 /// What precedes a body frame's payload, for a sender that does not copy the payload.
 pub fn start_body_frame(out: &mut Vec<u8>, channel: u16, size: usize) {
-    append_with(out, FRAME_OVERHEAD - 1, |room| frame_start(room, FrameKind::Body, channel, size));
+    append_with(out, FRAME_START_BYTES, |room| frame_start(room, FrameKind::Body, channel, size));
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -15,8 +15,9 @@ mod tests;
 
 pub use error::{AmqpError, ReplyCode};
 pub use frame::{
-    ContentHeader, FRAME_END, FRAME_OVERHEAD, Frame, FrameKind, HEARTBEAT, PROTOCOL_HEADER,
-    body_frame_started, start_body_frame, write_body, write_content, write_content_header,
+    ContentHeader, FRAME_END, FRAME_OVERHEAD, FRAME_START_BYTES, Frame, FrameKind, HEARTBEAT,
+    PROTOCOL_HEADER, body_frame_started, start_body_frame, write_body, write_content,
+    write_content_header,
 };
 pub use method::{Encode, Method, MethodId};
 pub use properties::Properties;
