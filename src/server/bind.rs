@@ -69,6 +69,11 @@ fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     // Accepted sockets inherit these. Keepalive finds peers that vanish without heartbeats.
     socket.set_tcp_nodelay(true)?;
     socket.set_keepalive(true)?;
+    if address.ip().is_loopback() {
+        // Nothing is congested there, yet a default such as BBR would set a timer to pace each
+        // write. Linux lets any process choose Reno, unless told not to; then the default stays.
+        let _ = socket.set_tcp_congestion(b"reno");
+    }
     if address.is_ipv6() {
         socket.set_only_v6(true)?;
     }
@@ -76,4 +81,17 @@ fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     // The kernel lowers it to net.core.somaxconn.
     socket.listen(i32::MAX)?;
     Ok(socket.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn connections_accepted_on_loopback_are_not_paced() {
+        let listener = bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let _client = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        let accepted = Socket::from(listener.accept().unwrap().0);
+        assert!(accepted.tcp_congestion().unwrap().starts_with(b"reno"));
+    }
 }
