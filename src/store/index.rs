@@ -59,7 +59,8 @@ struct Step {
     offset: u32,
     size: u32,
     envelope_bytes: u32,
-    note: Option<Note>,
+    /// If so, it follows. As an `Option` here it would double the time to decode those without.
+    has_note: bool,
 }
 
 /// One run's part of an index.
@@ -93,9 +94,10 @@ impl RunIndex {
                 .wrapping_sub(std::mem::replace(&mut self.last_offset, entry.offset)),
             size: entry.size,
             envelope_bytes: entry.size - entry.body_bytes,
-            note: entry.note,
+            has_note: entry.note.is_some(),
         };
         block::put(&mut self.encoded, &step);
+        entry.note.inspect(|note| block::put(&mut self.encoded, note));
         summary.last = entry.sequence;
         summary.count += 1;
         summary.weight += weight(entry.size as usize);
@@ -117,7 +119,12 @@ fn decode(mut sequence: u64, mut encoded: &[u8]) -> impl Iterator<Item = Entry> 
             (encoded, sequence, offset) =
                 (rest, sequence.checked_add(step.sequence)?, offset.wrapping_add(step.offset));
             let body_bytes = step.size.checked_sub(step.envelope_bytes)?;
-            Some(Entry { sequence, offset, size: step.size, body_bytes, note: step.note })
+            let mut note = None;
+            if step.has_note {
+                (note, encoded) =
+                    postcard::take_from_bytes(rest).map(|(note, rest)| (Some(note), rest)).ok()?;
+            }
+            Some(Entry { sequence, offset, size: step.size, body_bytes, note })
         },
     )
 }

@@ -44,7 +44,10 @@ use upkeep::Upkeep;
 use crate::base::Time;
 use crate::message::MessageView;
 
+/// A whole word, since an `Option` of a queue's entry keeps its tag here. Beside a one-byte tag the
+/// rest is moved in overlapping pieces, and the processor stalls on each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u64)]
 pub enum Log {
     /// Synced, and recovered at the next start.
     Durable,
