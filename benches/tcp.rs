@@ -60,6 +60,8 @@ fn echo_for_a_while(ends: &mut [End]) -> Result<usize> {
 
 fn round_trips_per_second(Shape(connections, bytes, under_way): Shape) -> Result<f64> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
+    // As the broker does on loopback.
+    socket2::SockRef::from(&listener).set_tcp_congestion(b"reno")?;
     let (mut clients, mut servers) = (Vec::new(), Vec::new());
     for _ in 0..connections {
         clients.push(End::new(TcpStream::connect(listener.local_addr()?)?, bytes * under_way)?);

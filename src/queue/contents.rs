@@ -6,6 +6,7 @@ use super::returned::Returned;
 use super::services::Services;
 use crate::base::QueueId;
 use crate::store::{LaneKey, Loaded};
+use crate::topology::QueueSettings;
 
 /// The lane of messages that leave by their deadline only: delayed ones, and retries.
 pub const HELD_LANE: u16 = 256;
@@ -116,11 +117,22 @@ impl Contents {
         }
     }
 
-    pub fn evict(&mut self, wanted_bytes: usize, services: &mut Services) -> usize {
+    pub fn evict(
+        &mut self,
+        wanted_bytes: usize,
+        settings: &QueueSettings,
+        services: &mut Services,
+    ) -> usize {
         let freed = self.all_lanes_mut().fold(0, |freed, lane| {
-            freed + lane.evict(wanted_bytes.saturating_sub(freed), services)
+            freed + lane.evict(wanted_bytes.saturating_sub(freed), settings, services)
         });
-        freed + self.returned.evict(self.queue, wanted_bytes.saturating_sub(freed), services)
+        freed
+            + self.returned.evict(
+                self.queue,
+                wanted_bytes.saturating_sub(freed),
+                settings,
+                services,
+            )
     }
 
     /// Returns how many messages were dropped.

@@ -90,8 +90,14 @@ impl Entry {
     }
 }
 
-/// What tells duplicates. Never zero, which in a note means none.
-pub fn fingerprint(message: MessageView) -> Option<u128> {
+/// What tells a message's duplicates, if its queue drops them.
+#[inline(always)]
+pub fn fingerprint(message: MessageView, settings: &QueueSettings) -> Option<u128> {
+    settings.deduplication.then(|| hash_of_key(message))?
+}
+
+/// Never zero, which in a note means none.
+fn hash_of_key(message: MessageView) -> Option<u128> {
     let RawValue { tag, bytes } = deduplication_key(message.headers())?;
     Some(xxh3_128_with_seed(bytes, tag.into()) | 1)
 }

@@ -12,6 +12,7 @@ use super::services::Services;
 use crate::base::{Map, RangeSet, SequenceMap, Time};
 use crate::message::{Packable, Parcel};
 use crate::store::{LaneKey, Loaded, LoadedEntry, Log, RecoveredLane, Selection};
+use crate::topology::QueueSettings;
 
 const LOGS: [Log; 2] = [Log::Durable, Log::Spill];
 const NOTHING: u64 = u64::MAX;
@@ -29,7 +30,7 @@ pub struct Lane {
     unloaded: [u64; 2],
     loading: [bool; 2],
     delivered_below: u64,
-    /// When the last head to leave RAM was published. No later head is older.
+    /// When the last head to leave RAM was published. Expiry takes later ones to be no older.
     pub published_since: Time,
     deadlines: BinaryHeap<Reverse<(Time, u64)>>,
     taken: RangeSet,
@@ -171,6 +172,10 @@ impl Lane {
         services.log(log).load(self.key, Selection::From { sequence: next, bytes })
     }
 
+    pub fn is_loading(&self) -> bool {
+        self.loading.contains(&true)
+    }
+
     /// Returns the fingerprints of messages that turned out damaged.
     pub fn handle_loaded(&mut self, loaded: Loaded, services: &mut Services) -> Vec<u128> {
         let log = loaded.log;
@@ -307,7 +312,12 @@ impl Lane {
     }
 
     /// Moves the oldest messages in RAM out of it, and returns how many bytes that freed.
-    pub fn evict(&mut self, wanted_bytes: usize, services: &mut Services) -> usize {
+    pub fn evict(
+        &mut self,
+        wanted_bytes: usize,
+        settings: &QueueSettings,
+        services: &mut Services,
+    ) -> usize {
         if let Some(head) = self.head() {
             self.published_since = head.message.view().published_at();
         }
@@ -316,7 +326,7 @@ impl Lane {
             && let Some((sequence, entry)) = self.window.pop_first()
         {
             if entry.log.is_none() {
-                services.spill_entry(self.key, sequence, &entry);
+                services.spill_entry(self.key, sequence, &entry, settings);
             }
             freed += entry.footprint();
             self.leave_on_disk(entry.log.unwrap_or(Log::Spill), entry.lend(), services);

@@ -85,7 +85,7 @@ impl Queues {
             // Looking costs something too.
             evicted += 256;
             let Some(queue) = self.queues.get_mut(&id) else { continue };
-            let bytes = queue.contents.evict(EVICTED_PER_QUEUE_BYTES, services);
+            let bytes = queue.contents.evict(EVICTED_PER_QUEUE_BYTES, &queue.settings, services);
             evicted += bytes;
             queue.is_resident = bytes >= EVICTED_PER_QUEUE_BYTES;
             if queue.is_resident {

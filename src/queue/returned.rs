@@ -11,6 +11,7 @@ use super::services::Services;
 use crate::base::{QueueId, Time};
 use crate::message::Packable;
 use crate::store::{LaneKey, Loaded, Log, Selection};
+use crate::topology::QueueSettings;
 
 pub const COPIES_LANE: u16 = 257;
 const COPIES_PER_LOAD: usize = 512;
@@ -114,13 +115,19 @@ impl Returned {
     }
 
     /// Moves the last messages out of RAM, and returns how many bytes that freed.
-    pub fn evict(&mut self, queue: QueueId, wanted_bytes: usize, services: &mut Services) -> usize {
+    pub fn evict(
+        &mut self,
+        queue: QueueId,
+        wanted_bytes: usize,
+        settings: &QueueSettings,
+        services: &mut Services,
+    ) -> usize {
         let (lane, mut freed) = (LaneKey { queue, lane: COPIES_LANE }, 0);
         while freed < wanted_bytes
             && let Some((place, (entry, expires_at))) = self.resident.pop_last()
         {
             let (sequence, size) = (services.spill.next_sequence(), entry.message.view().size());
-            services.spill_entry(lane, sequence, &entry);
+            services.spill_entry(lane, sequence, &entry, settings);
             let copy = Copied { sequence, size: size as u32, body_bytes: entry.body_bytes() };
             let evicted = self.evicted.get_or_insert_with(|| {
                 Box::new(Evicted { lane, entries: BTreeMap::new(), loading: BTreeMap::new() })

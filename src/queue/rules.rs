@@ -96,9 +96,7 @@ impl Queue {
         let time_to_live = self.settings.message_ttl?;
         match lane.head() {
             Some(head) => Some(head.expires_at(&self.settings)),
-            None => {
-                Some(lane.published_since + time_to_live).filter(|at| lane.has_more() && *at > now)
-            }
+            None => Some(lane.published_since + time_to_live).filter(|at| *at > now),
         }
     }
 

@@ -14,7 +14,7 @@ use crate::latency::{Histogram, Recorder, new_histogram};
 use crate::mail::{Creditor, Post, Reply, Surroundings, ToQueues, ToSessions};
 use crate::message::Parcel;
 use crate::store::{LaneKey, Log, Note, Store, Target};
-use crate::topology::Topology;
+use crate::topology::{QueueSettings, Topology};
 
 pub struct Services {
     pub durable: Store,
@@ -114,9 +114,15 @@ impl Services {
     }
 
     /// Appends the entry to the spill log, noting what is needed even if the message gets damaged.
-    pub fn spill_entry(&mut self, lane: LaneKey, sequence: u64, entry: &Entry) {
+    pub fn spill_entry(
+        &mut self,
+        lane: LaneKey,
+        sequence: u64,
+        entry: &Entry,
+        settings: &QueueSettings,
+    ) {
         let message = entry.message.view();
-        let fingerprint = fingerprint(message).unwrap_or(0);
+        let fingerprint = fingerprint(message, settings).unwrap_or(0);
         let note = Note { deliveries: entry.deliveries, fingerprint, ..Note::default() };
         let note = (note != Note::default()).then_some(note);
         self.spill.append(&[Target { lane, sequence, note }], message);

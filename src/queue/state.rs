@@ -125,10 +125,9 @@ impl Queue {
         self.note_resident(context);
     }
 
-    /// What tells a message's duplicates, if this queue drops them.
     #[inline(always)]
     pub fn fingerprint(&self, message: MessageView) -> Option<u128> {
-        self.settings.deduplication.then(|| fingerprint(message))?
+        fingerprint(message, &self.settings)
     }
 
     pub fn destroy(mut self: Box<Self>, context: &mut Context) {

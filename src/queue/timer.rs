@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::consumer::Consumer;
 use super::contents::HELD_LANE;
+use super::lane::Lane;
 use super::services::Context;
 use super::state::Queue;
 use crate::base::Time;
@@ -22,8 +23,7 @@ impl Queue {
         if !self.is_unfinished {
             at = at.min(self.contents.returned.next_deadline()).min(self.next_deadline(HELD_LANE));
             for lane in &self.contents.lanes {
-                let head = self.head_expires_at(lane, context.now);
-                at = at.min(lane.next_deadline()).min(head.unwrap_or(Time::NEVER));
+                at = at.min(lane.next_deadline()).min(self.head_wakes_at(lane, context.now));
             }
         }
         if at < self.timer_at {
@@ -31,6 +31,14 @@ impl Queue {
             context.agenda.timers.insert((at, self.id));
             self.timer_at = at;
         }
+    }
+
+    /// A head that may be due is read at once, and the end of that read is a wake-up too.
+    fn head_wakes_at(&self, lane: &Lane, now: Time) -> Time {
+        if self.settings.message_ttl.is_none() || !lane.has_more() {
+            return Time::NEVER;
+        }
+        self.head_expires_at(lane, now).unwrap_or(if lane.is_loading() { Time::NEVER } else { now })
     }
 
     fn expires_at(&self) -> Time {

@@ -121,38 +121,6 @@ fn an_unused_queue_expires_without_dead_lettering() {
 }
 
 #[test]
-fn a_consumer_keeps_a_queue_from_expiring() {
-    for broker in brokers() {
-        let channel = broker.channel();
-        channel.send(QueueDeclare {
-            no_wait: true,
-            ..durable_queue("q", table! { "x-expires" => 400 })
-        });
-        let tag = channel.consume("q");
-        let_pass(&channel, "450");
-        assert_eq!(channel.counts("q").unwrap(), (0, 1));
-
-        let cancelled = Instant::now();
-        channel.cancel(&tag);
-        wait_until_unroutable(&channel, "q");
-        assert_waited(cancelled, 400);
-    }
-}
-
-#[test]
-fn a_passive_declare_renews_a_queue() {
-    for broker in brokers() {
-        let channel = broker.channel();
-        channel.declare_with("q", table! { "x-expires" => 1000 });
-        let_pass(&channel, "150");
-        let renewed = Instant::now();
-        channel.ready("q");
-        wait_until_unroutable(&channel, "q");
-        assert_waited(renewed, 1000);
-    }
-}
-
-#[test]
 fn a_queue_expires_through_a_restart() {
     for mut broker in brokers() {
         broker.channel().declare_with("q", table! { "x-expires" => 400 });

@@ -1,6 +1,7 @@
 //! Starting and stopping the process.
 
 use std::net::TcpListener;
+use std::os::unix::net::UnixDatagram;
 
 use rustix::process::Signal;
 use warrenmq::wire::method::*;
@@ -23,6 +24,30 @@ fn a_signal_closes_every_connection_and_ends_the_process() {
             assert!(broker.wait_for_exit().success());
         }
     }
+}
+
+#[test]
+fn connections_spread_evenly_over_the_shards() {
+    let broker = Options::shards(4).start();
+    let _channels: Vec<_> = (0..40).map(|_| broker.channel()).collect();
+    let mut counts = [0; 4];
+    for connection in broker.api().get("/api/connections").as_array().unwrap() {
+        counts[connection["shard"].as_u64().unwrap() as usize] += 1;
+    }
+    assert_eq!(counts, [10; 4]);
+}
+
+#[test]
+fn the_service_manager_hears_when_the_broker_is_ready() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("notify");
+    let manager = UnixDatagram::bind(&path).unwrap();
+    manager.set_read_timeout(Some(PATIENCE)).unwrap();
+    let environment = vec![("NOTIFY_SOCKET".into(), path.to_str().unwrap().into())];
+    let _broker = Options { environment, ..Options::shards(1) }.spawn();
+    let mut notice = [0; 64];
+    manager.recv(&mut notice).unwrap();
+    assert!(notice.starts_with(b"READY=1"));
 }
 
 #[test]

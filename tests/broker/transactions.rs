@@ -128,17 +128,3 @@ fn only_what_was_committed_outlives_a_crash() {
         assert_eq!(channel.drain_bodies("q"), ["2"]);
     }
 }
-
-#[test]
-fn a_time_to_live_runs_from_the_commit() {
-    for broker in brokers() {
-        let channel = transactional(&broker);
-        channel.publish(Message::to("q", "old at commit").expiration("3000"));
-        let clock = broker.channel();
-        clock.declare("clock");
-        clock.publish_confirmed([Message::to("clock", "").expiration("3100")]);
-        clock.wait_for_ready("clock", 0);
-        channel.call(TxCommit {});
-        assert_eq!(channel.ready("q"), 1);
-    }
-}

@@ -5,6 +5,7 @@
 mod channel;
 mod checks;
 mod client;
+mod expiry;
 #[path = "../fuzz/checks/mod.rs"]
 mod fuzz;
 mod fuzz_inputs;
@@ -16,6 +17,7 @@ mod process;
 mod races;
 mod rot;
 mod run;
+mod script;
 mod spilling;
 mod turns;
 mod workload;
