@@ -17,6 +17,7 @@ use crate::topology::QueueSettings;
 const LOGS: [Log; 2] = [Log::Durable, Log::Spill];
 const NOTHING: u64 = u64::MAX;
 const DUE_PER_BATCH: usize = 512;
+const WARMED_TOGETHER: usize = 16;
 
 pub struct Lane {
     pub key: LaneKey,
@@ -138,7 +139,18 @@ impl Lane {
         self.cursor = sequence + 1;
         self.window_bytes -= entry.footprint();
         self.uncount(entry.body_bytes());
+        if sequence % WARMED_TOGETHER as u64 == 0 && self.window.len() > WARMED_TOGETHER {
+            self.warm_next();
+        }
         entry
+    }
+
+    /// Messages that have waited are out of the cache. Read together, their misses overlap.
+    #[inline(never)]
+    fn warm_next(&self) {
+        let next = self.window.values().take(WARMED_TOGETHER);
+        let lines = next.flat_map(|entry| entry.message.view().packed().iter().step_by(64).take(8));
+        std::hint::black_box(lines.fold(0, |all, byte| all ^ byte));
     }
 
     #[inline]

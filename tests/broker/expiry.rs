@@ -2,8 +2,6 @@
 
 use std::time::Instant;
 
-use warrenmq::wire::method::*;
-
 use crate::support::*;
 
 const AN_HOUR: &str = "3600000";
