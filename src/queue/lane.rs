@@ -355,6 +355,7 @@ impl Lane {
             services.durable.purge(self.key, sequences.clone());
             services.spill.purge(self.key, sequences);
         }
+        LOGS.into_iter().for_each(|log| services.log(log).reweigh(self.key, self.cursor));
         services.memory.used_bytes -=
             self.window_bytes + batch.entries.values().map(<Entry>::footprint).sum::<usize>();
         let purged = self.count;

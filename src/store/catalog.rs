@@ -96,6 +96,24 @@ impl Catalog {
         true
     }
 
+    /// Weighs the live runs from `sequence` on whose index is in RAM. Returns where the others begin.
+    pub fn reweigh(&mut self, key: LaneKey, sequence: u64) -> Vec<u64> {
+        let Some(lane) = self.lanes.get(&key) else { return Vec::new() };
+        let (mut weighed, mut on_disk) = (Vec::new(), Vec::new());
+        for run in lane.runs.range(lane.position(sequence)..).filter(|run| run.live_bytes > 0) {
+            let Some(index) = self.unsaved_index(run) else {
+                on_disk.push(run.first);
+                continue;
+            };
+            let live = index.entries().filter(|entry| !lane.state.settled.contains(entry.sequence));
+            weighed.push((*run, live.map(|entry| index::weight(entry.size as usize)).sum()));
+        }
+        for (run, weight) in weighed {
+            self.relocate(key, run.first, run.segment, run.slot, weight);
+        }
+        on_disk
+    }
+
     pub fn forget(&mut self, key: LaneKey) {
         for run in self.lanes.remove(&key).into_iter().flat_map(|lane| lane.runs) {
             self.discount(&run);

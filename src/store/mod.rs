@@ -107,6 +107,15 @@ impl Store {
         self.settle_range(lane, sequences, 0);
     }
 
+    /// A purge leaves a run that it took only part of too heavy, and gaps in the run could then
+    /// keep it for good. This mends those from `sequence` on: on disk, by a load that finds the gaps.
+    pub fn reweigh(&mut self, lane: LaneKey, sequence: u64) {
+        let on_disk = self.catalog.reweigh(lane, sequence);
+        if !on_disk.is_empty() {
+            self.load(lane, Selection::Only(on_disk));
+        }
+    }
+
     #[inline]
     fn settle_range(&mut self, lane: LaneKey, sequences: Range<u64>, weight: u32) {
         if !self.catalog.settle(lane, sequences.clone(), weight) {

@@ -30,7 +30,7 @@ use run::{Coverage, Run};
 
 const QUICK_SEEDS: Range<u64> = 0..100;
 /// Those that came to a rare case in a long run.
-const RARE_SEEDS: [u64; 1] = [7402];
+const RARE_SEEDS: [u64; 3] = [2775, 3060, 7402];
 #[rustfmt::skip]
 const COVERED: [&str; 28] = [
     "segments", "reused segments", "spill segments", "segment reads", "compactions", "links",

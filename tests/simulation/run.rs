@@ -93,7 +93,8 @@ impl Run {
         if let Some(struck) = broker.struck {
             self.coverage.add(&format!("crashes in {struck}"), 1);
         }
-        if self.end(was_clean) && may_rot {
+        // A start on a full disk cannot mend the copy that was damaged before it.
+        if self.end(was_clean) && may_rot && !is_full {
             for kind in rot::flip_bytes(&self.disk, &mut self.clock.random, &mut self.model) {
                 self.coverage.add(&format!("flips in {kind}"), 1);
             }
