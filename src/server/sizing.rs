@@ -80,7 +80,8 @@ impl Sizing {
         let heap = HeapLimits {
             shed_bytes: watched,
             block_bytes: watched / 3 * 4,
-            connection_bytes: watched / 4,
+            // One connection may have a message coming in, one going out, and the next waiting.
+            connection_bytes: (watched / 4).max(3 * message_bytes + MIB),
             unacked_bytes: watched / 4 * 3,
         };
         Self {

@@ -221,10 +221,8 @@ fn connections_that_each_hold_a_large_message_are_closed() {
     neighbour.ping().unwrap();
 }
 
-#[test]
-fn publishers_are_blocked_while_the_heap_is_far_over_the_budget() {
-    let broker = Options::shards(1).config("memory_limit = \"77 MiB\"").start();
-    let publisher = broker.channel();
+/// Far over a budget of 77 MiB, until the upload is dropped.
+fn swell_heap(broker: &Broker) -> TcpStream {
     let mut upload = TcpStream::connect(broker.address("http")).unwrap();
     let head = format!(
         "POST /api/definitions HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n\
@@ -233,6 +231,14 @@ fn publishers_are_blocked_while_the_heap_is_far_over_the_budget() {
     );
     upload.write_all(&[head.into_bytes(), vec![b' '; 120 * MIB]].concat()).unwrap();
     broker.wait_for_log("memory is nearly used up: publishers are blocked");
+    upload
+}
+
+#[test]
+fn publishers_are_blocked_while_the_heap_is_far_over_the_budget() {
+    let broker = Options::shards(1).config("memory_limit = \"77 MiB\"").start();
+    let publisher = broker.channel();
+    let upload = swell_heap(&broker);
     publisher.select_confirms();
     publisher.publish(Message::to("q", ""));
     publisher.connection.receive(0, |told| told.method().name() == "connection.blocked").unwrap();
@@ -244,4 +250,20 @@ fn publishers_are_blocked_while_the_heap_is_far_over_the_budget() {
     );
     drop(upload);
     assert_eq!(publisher.confirms([1]), [true]);
+}
+
+#[test]
+fn one_slow_consumer_of_the_largest_messages_is_not_closed() {
+    let broker = Options::shards(1).config("memory_limit = \"77 MiB\"").start();
+    let (publisher, consumer) = (broker.channel(), broker.channel());
+    publisher.declare("q");
+    publisher.fill("q", (0..3).map(|number| vec![number; 77 * MIB / 8]));
+    consumer.send(BasicConsume { no_wait: true, ..consume("q", "c") });
+    publisher.wait_for_ready("q", 1);
+    drop(swell_heap(&broker));
+    for number in 0..3 {
+        let delivery = consumer.delivery();
+        assert_eq!(delivery.body[0], number);
+        consumer.ack(delivery.tag);
+    }
 }

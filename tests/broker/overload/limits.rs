@@ -158,7 +158,8 @@ fn queues_exchanges_and_bindings_are_limited() {
 #[test]
 #[ignore = "takes many seconds"]
 fn consumers_are_limited() {
-    for broker in capped_brokers() {
+    // Under the cap, memory may run short first.
+    for broker in brokers() {
         let connection = broker.connect();
         let channels: Vec<_> = (0..500).map(|_| connection.channel()).collect();
         channels[0].declare("q");
