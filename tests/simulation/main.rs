@@ -14,6 +14,7 @@ mod layout;
 mod message;
 mod model;
 mod process;
+mod purging;
 mod races;
 mod rot;
 mod run;
