@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use warrenmq::wire::method::*;
+use warrenmq::wire::{Properties, Table};
 
 use crate::script::{LARGE_BYTES, Script};
 
@@ -33,12 +34,17 @@ fn a_consumer_keeps_a_queue_from_expiring() {
 
 #[test]
 fn a_time_to_live_runs_from_the_commit() {
-    let mut script = with_queue(0, "x-message-ttl");
-    script.send([TxSelect {}]);
-    script.publish("q", b"");
-    assert_eq!(script.ready_after("q", 100), Some(0));
-    script.send([TxCommit {}]);
-    assert_eq!([56, 2].map(|seconds| script.ready_after("q", seconds)), [1, 0].map(Some));
+    let minute = MINUTE_MILLIS.to_string();
+    for expiration in [None, Some(minute.as_bytes())] {
+        let mut script = Script::new(0);
+        let of_queue = expiration.is_none().then(|| ("x-message-ttl".into(), MINUTE_MILLIS.into()));
+        script.declare("q", Table(of_queue.into_iter().collect()));
+        script.send([TxSelect {}]);
+        script.publish_with("q", &Properties { expiration, ..Default::default() }, b"");
+        assert_eq!(script.ready_after("q", 100), Some(0));
+        script.send([TxCommit {}]);
+        assert_eq!([56, 2].map(|seconds| script.ready_after("q", seconds)), [1, 0].map(Some));
+    }
 }
 
 #[test]

@@ -1,9 +1,8 @@
 //! A purge that takes only part of what lies together on disk.
 
+use warrenmq::wire::Properties;
 use warrenmq::wire::method::*;
-use warrenmq::wire::{Properties, write_content};
 
-use crate::harness::rig::FRAME_MAX;
 use crate::script::{LARGE_BYTES, Script};
 
 #[test]
@@ -13,14 +12,11 @@ fn nothing_stays_on_disk_once_what_was_unacked_is_acked() {
         script.send([QueueDeclare { queue: "q", durable: true, ..Default::default() }]);
         // The transient one leaves a gap, and the large one begins another segment.
         let messages = [(true, 1), (false, 1), (true, 700), (true, LARGE_BYTES)];
-        let mut bytes = Vec::new();
         for &(is_persistent, size) in &messages[..3 + usize::from(is_indexed)] {
             let delivery_mode = is_persistent.then_some(Properties::PERSISTENT);
-            let properties = Properties { delivery_mode, ..Default::default() }.encode();
-            BasicPublish { routing_key: b"q", ..Default::default() }.encode(1, &mut bytes);
-            write_content(&mut bytes, 1, &properties, &vec![1; size], FRAME_MAX);
+            let properties = Properties { delivery_mode, ..Default::default() };
+            script.publish_with("q", &properties, &vec![1; size]);
         }
-        script.send_bytes(&bytes);
         script.get("q").and(script.get("q")).unwrap();
         script.send([QueuePurge { queue: "q", ..Default::default() }]);
         script.send([BasicAck { delivery_tag: 2, multiple: true }]);

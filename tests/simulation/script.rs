@@ -48,7 +48,10 @@ impl Script {
     pub fn publish(&mut self, queue: &str, body: &[u8]) {
         let headers = Table::from([("x-deduplication-header", "key".into())]).to_raw();
         let (headers, priority) = (Some(RawTable(&headers)), body.first().copied());
-        let properties = Properties { headers, priority, ..Default::default() };
+        self.publish_with(queue, &Properties { headers, priority, ..Default::default() }, body);
+    }
+
+    pub fn publish_with(&mut self, queue: &str, properties: &Properties, body: &[u8]) {
         let mut bytes = Vec::new();
         BasicPublish { routing_key: queue.as_bytes(), ..Default::default() }.encode(1, &mut bytes);
         write_content(&mut bytes, 1, &properties.encode(), body, FRAME_MAX);
